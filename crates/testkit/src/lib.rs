@@ -1,0 +1,1 @@
+//! Scripted engines, a mock model and temporary repositories, for tests.

@@ -1,0 +1,1 @@
+//! The store of runs, messages, events and transcripts.
