@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "METRIC bytes=$(wc -c <site.css | tr -d ' ')"
