@@ -1,0 +1,184 @@
+//! The commands that fetch a project's dependencies, inferred from its manifests.
+
+mod node;
+mod python;
+
+use std::collections::BTreeSet;
+use std::path::{Component, Path};
+
+use crate::machine;
+
+/// Ignore patterns for what setup and builds create.
+pub const ARTEFACTS: &[&str] = &[
+    "*.egg-info/",
+    "*.py[co]",
+    ".mypy_cache/",
+    ".pnp.cjs",
+    ".pnp.loader.mjs",
+    ".pnpm-store/",
+    ".pytest_cache/",
+    ".ruff_cache/",
+    ".tox/",
+    ".venv/",
+    "**/.yarn/install-state.gz",
+    "**/.yarn/unplugged/",
+    "__pycache__/",
+    "node_modules/",
+    // A folder of sources may be called `target` too, so only cargo's own parts of it are named.
+    "**/target/.rustc_info.json",
+    "**/target/CACHEDIR.TAG",
+    "**/target/debug/",
+    "**/target/release/",
+    "**/target/tmp/",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Ecosystem {
+    Cargo,
+    Go,
+    Node,
+    Python,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    /// In a new worktree: tracked files stay as they are.
+    Setup,
+    /// After an agent changed a manifest: lock files follow it, and packages' install scripts are off.
+    Refetch,
+}
+
+/// The shell command that prepares a new worktree of `project_dir`, if it needs one.
+pub fn infer(project_dir: &Path) -> Option<String> {
+    let all = [Ecosystem::Cargo, Ecosystem::Go, Ecosystem::Node, Ecosystem::Python];
+    join(all.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir), Occasion::Setup)))
+}
+
+/// The part of [`infer`] that only fills agentloop's caches: what a run needs in the user's own, prepared folder.
+pub fn infer_in_place(project_dir: &Path) -> Option<String> {
+    let cached = [Ecosystem::Cargo, Ecosystem::Go];
+    join(cached.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir), Occasion::Setup)))
+}
+
+/// Whether a change to this file, named as git names it, can change a project's dependencies.
+pub fn is_manifest(path: &str) -> bool {
+    Ecosystem::of(path).is_some()
+}
+
+/// The shell command that fetches what the `changed` manifests now ask for. Paths are relative to `project_dir`.
+pub fn refetch(project_dir: &Path, changed: &[String]) -> Option<String> {
+    let owners: BTreeSet<_> = changed
+        .iter()
+        .filter(|path| Path::new(path).components().all(|part| matches!(part, Component::Normal(_))))
+        .filter_map(|path| Ecosystem::of(path).map(|ecosystem| (ecosystem.owner(project_dir, path), ecosystem)))
+        .collect();
+    join(owners.into_iter().filter_map(|(folder, ecosystem)| {
+        let command = ecosystem.command(&Folder(&project_dir.join(folder)), Occasion::Refetch)?;
+        if folder.as_os_str().is_empty() {
+            return Some(command);
+        }
+        // `cmd.exe` has no subshell to come back from.
+        let back = vec![".."; folder.components().count()].join("/");
+        Some(format!("cd {} && {command} && cd {back}", machine::quote(&format!("./{}", folder.to_str()?))?))
+    }))
+}
+
+/// A command that probably runs the project's tests.
+pub fn suggest_verify(project_dir: &Path) -> Option<String> {
+    let folder = Folder(project_dir);
+    let suggestions = [
+        folder.has("Cargo.toml").then(|| "cargo test".into()),
+        folder.has("go.mod").then(|| "go test ./...".into()),
+        node::verify(&folder),
+        python::verify(&folder),
+    ];
+    join(suggestions.into_iter().flatten()).or_else(|| {
+        let makefile = folder.read("Makefile");
+        let target = ["test", "check"].into_iter().find(|name| {
+            makefile.lines().any(|line| line.split_once(':').is_some_and(|(target, _)| target.trim_end() == *name))
+        });
+        target.map(|target| format!("make {target}"))
+    })
+}
+
+fn join(commands: impl Iterator<Item = String>) -> Option<String> {
+    commands.reduce(|all, next| format!("{all} && {next}"))
+}
+
+impl Ecosystem {
+    fn of(path: &str) -> Option<Self> {
+        let mut parts = path.rsplit('/');
+        let name = parts.next()?;
+        let is_foreign = |folder| ["fixtures", "node_modules", "testdata", "vendor", ".venv"].contains(&folder);
+        if parts.any(is_foreign) {
+            return None;
+        }
+        match name {
+            "Cargo.toml" | "Cargo.lock" => Some(Self::Cargo),
+            "go.mod" | "go.sum" | "go.work" => Some(Self::Go),
+            "package.json" | "pnpm-workspace.yaml" => Some(Self::Node),
+            _ if node::LOCKS.contains(&name) => Some(Self::Node),
+            "pyproject.toml" | "setup.py" | "setup.cfg" | "uv.lock" | "poetry.lock" => Some(Self::Python),
+            _ => python::is_requirements(path).then_some(Self::Python),
+        }
+    }
+
+    /// The folder to fetch in for a manifest: the nearest that heads a workspace or has a lock file, else its own.
+    fn owner<'a>(self, project_dir: &Path, manifest: &'a str) -> &'a Path {
+        let own = Path::new(manifest).parent().unwrap_or(Path::new(""));
+        let heads = |path: &&Path| {
+            let folder = Folder(&project_dir.join(path));
+            match self {
+                Self::Cargo => folder.has("Cargo.lock") || folder.read("Cargo.toml").contains("[workspace"),
+                Self::Go => folder.has("go.mod"),
+                Self::Node => node::heads_workspace(&folder),
+                Self::Python => folder.has("uv.lock"),
+            }
+        };
+        let own = own.parent().filter(|_| own.ends_with("requirements")).unwrap_or(own);
+        own.ancestors().find(heads).unwrap_or(own)
+    }
+
+    fn command(self, folder: &Folder, occasion: Occasion) -> Option<String> {
+        let command = match (self, occasion) {
+            (Self::Node, _) => return node::command(folder, occasion),
+            (Self::Python, _) => return python::command(folder, occasion),
+            (Self::Cargo, _) if !folder.has("Cargo.toml") => return None,
+            (Self::Cargo, Occasion::Setup) if folder.has("Cargo.lock") => {
+                folder.read("Cargo.lock").contains("\nsource = ").then_some("cargo fetch --locked")?
+            }
+            (Self::Cargo, Occasion::Setup) => {
+                let manifest = folder.read("Cargo.toml");
+                (manifest.contains("dependencies") || manifest.contains("workspace")).then_some("cargo fetch")?
+            }
+            (Self::Cargo, Occasion::Refetch) => "cargo fetch",
+            (Self::Go, _) if !folder.has("go.mod") => return None,
+            (Self::Go, Occasion::Setup) => folder.read("go.mod").contains("require").then_some("go mod download")?,
+            // `go mod tidy` would drop a module that the worker has named but not yet imported.
+            (Self::Go, Occasion::Refetch) => "go mod download all && go get -t ./...",
+        };
+        Some(command.into())
+    }
+}
+
+struct Folder<'a>(&'a Path);
+
+impl Folder<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.0.join(name).exists()
+    }
+
+    /// Empty if it is missing, or a link that leads out of the folder: the daemon reads these unconfined.
+    fn read(&self, name: &str) -> String {
+        let inside =
+            |file: &std::path::PathBuf| machine::canonical(self.0).is_ok_and(|folder| file.starts_with(folder));
+        let file = machine::canonical(&self.0.join(name)).ok().filter(inside);
+        file.and_then(|file| machine::read_small(&file)).unwrap_or_default()
+    }
+
+    /// The names in a subfolder, each with that folder in front, in order.
+    fn list(&self, subfolder: &str) -> BTreeSet<String> {
+        let entries = std::fs::read_dir(self.0.join(subfolder)).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some(format!("{subfolder}{}", entry.file_name().to_str()?))).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! uv, Poetry and pip. Each ends with a `.venv` in the project, whose programs come first on a job's `PATH`.
+
+use toml::{Table, Value};
+
+use super::{Folder, Occasion};
+use crate::machine::quote;
+
+const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+const VENV_PYTHON: &str = if cfg!(windows) { r".venv\Scripts\python" } else { ".venv/bin/python" };
+/// What extras, groups and requirements files for development are called.
+const FOR_TESTS: &[&str] = &["dev", "development", "test", "testing", "tests"];
+
+/// `requirements.txt`, or a file beside it or under `requirements/` that is meant for development.
+pub fn is_requirements(path: &str) -> bool {
+    let mut parts = path.rsplit('/');
+    let Some(stem) = parts.next().and_then(|name| name.strip_suffix(".txt")) else { return false };
+    let mut words: Vec<_> = stem.split(['-', '_', '.']).collect();
+    let is_named_so = parts.next() == Some("requirements") || words.contains(&"requirements");
+    words.retain(|word| !["requirements", "base", "common"].contains(word) && !FOR_TESTS.contains(word));
+    is_named_so && words.is_empty()
+}
+
+pub fn command(folder: &Folder, occasion: Occasion) -> Option<String> {
+    let project = Value::Table(folder.read("pyproject.toml").parse::<Table>().unwrap_or_default());
+    let uses = |tool: &str| folder.has(&format!("{tool}.lock")) || at(&project, &["tool", tool]).is_some();
+    match occasion {
+        Occasion::Setup if folder.has("uv.lock") => Some("uv sync --frozen".into()),
+        Occasion::Refetch if folder.has("uv.lock") => Some("uv sync".into()),
+        Occasion::Setup if uses("poetry") => Some("poetry install --no-interaction".into()),
+        Occasion::Refetch if uses("poetry") => Some("poetry lock && poetry install --no-interaction".into()),
+        _ => pip(folder, &project, occasion),
+    }
+}
+
+fn pip(folder: &Folder, project: &Value, occasion: Occasion) -> Option<String> {
+    let files = folder.list("").into_iter().chain(folder.list("requirements/"));
+    let has_entries =
+        |name: &String| folder.read(name).lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
+    let mut wanted: Vec<_> = files
+        .filter(|name| is_requirements(name))
+        .filter(has_entries)
+        .filter_map(|name| Some(format!("-r {}", quote(&name)?)))
+        .collect();
+
+    let mut lists = vec![at(project, &["project", "dependencies"])];
+    for name in FOR_TESTS {
+        lists.extend([
+            at(project, &["project", "optional-dependencies", name]),
+            at(project, &["dependency-groups", name]),
+        ]);
+    }
+    let named = lists.into_iter().flatten().filter_map(Value::as_array).flatten().filter_map(Value::as_str);
+    // One that starts otherwise would be an option to pip. Markers take either kind of quote, and `cmd.exe` only one.
+    let named = named.filter(|name| name.starts_with(char::is_alphanumeric));
+    wanted.extend(named.filter_map(|name| quote(&if cfg!(windows) { name.replace('"', "'") } else { name.into() })));
+
+    // Without a build system it is an application, which a build backend would refuse.
+    if at(project, &["build-system"]).is_some() || folder.read("setup.py").contains("setup(") {
+        let settings = folder.read("setup.py") + &folder.read("setup.cfg");
+        let extras = if settings.contains("extras_require") { "[dev,test,testing,tests]" } else { "" };
+        wanted.insert(0, format!("-e {}", quote(&format!(".{extras}"))?));
+    }
+    if wanted.is_empty() {
+        return None;
+    }
+    // Many projects count on the one that their developers have installed, which cannot see into `.venv`.
+    if uses_pytest(folder) {
+        wanted.push("pytest".into());
+    }
+    let has_venv = occasion == Occasion::Refetch && folder.has(".venv/pyvenv.cfg");
+    let create = if has_venv { String::new() } else { format!("{PYTHON} -m venv .venv && ") };
+    let wheels_only = if occasion == Occasion::Refetch { " --only-binary :all:" } else { "" };
+    Some(format!("{create}{VENV_PYTHON} -m pip install --quiet{wheels_only} {}", wanted.join(" ")))
+}
+
+pub fn verify(folder: &Folder) -> Option<String> {
+    let start = format!("{PYTHON} -m");
+    if uses_pytest(folder) {
+        return Some(format!("{start} pytest"));
+    }
+    let first = tests(folder).next()?;
+    let subfolder =
+        first.split_once('/').map(|(name, _)| name).filter(|name| !folder.has(&format!("{name}/__init__.py")));
+    Some(format!("{start} unittest{}", subfolder.map(|name| format!(" discover -s {name}")).unwrap_or_default()))
+}
+
+fn tests(folder: &Folder) -> impl Iterator<Item = String> {
+    let is_test =
+        |path: &String| path.ends_with(".py") && path.rsplit('/').next().is_some_and(|name| name.starts_with("test"));
+    ["", "tests/", "test/"].map(|subfolder| folder.list(subfolder)).into_iter().flatten().filter(is_test)
+}
+
+fn uses_pytest(folder: &Folder) -> bool {
+    ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(|name| folder.has(name))
+        || ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(|name| folder.read(name).contains("pytest"))
+        || tests(folder)
+            .take(20)
+            .map(|name| folder.read(&name))
+            .any(|test| test.contains("import pytest") || test.lines().any(|line| line.starts_with("def test")))
+}
+
+fn at<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
+    path.iter().try_fold(value, |value, key| value.get(key))
+}
