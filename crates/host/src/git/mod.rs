@@ -1,0 +1,26 @@
+//! Repositories and workspaces, through the `git` program.
+//!
+//! Object ids are hex strings. Paths are `/`-separated and relative to the repository's root.
+
+mod beneath;
+pub mod browse;
+mod command;
+mod diff;
+mod disk;
+mod files;
+mod include;
+mod landing;
+pub mod memory;
+mod placeholders;
+mod refs;
+mod repo;
+mod submodules;
+mod trees;
+mod visible;
+mod workspace;
+mod worktree;
+
+pub use command::Git;
+pub use landing::Prepared;
+pub use repo::{Head, Repo, RepoPlace};
+pub use workspace::Workspace;
