@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use agentloop_protocol::{ChangeKind, Doing, Result};
 
-use super::command::{Call, fields, terminated};
+use super::command::{Call, fields, lossy, terminated};
 use super::diff::{GITLINK, raw_changes};
 use super::disk::{self, native};
 use super::repo::Repo;
+use super::submodules::PATCH_MARK;
 use super::trees::index_entry;
 use super::{memory, placeholders};
 
@@ -145,7 +146,7 @@ impl Files {
         let mut rules_changed = false;
         loop {
             let survey = self.survey().await?;
-            rules_changed |= survey.present.iter().any(|path| is_ignore_file(path));
+            rules_changed |= survey.present.iter().chain(&survey.gone).any(|path| is_ignore_file(path));
             self.forget(&survey.gone).await?;
             self.add(&survey.present).await?;
             let closed: Paths = survey.closed.into_iter().filter(|folder| opened.insert(folder.clone())).collect();
@@ -183,7 +184,7 @@ impl Files {
             return Ok(());
         }
         let mut added = self.added_since(&self.base).await?;
-        added.retain(|path| ignored.contains(&path[..]));
+        added.retain(|path| ignored.contains(&path[..]) && !lossy(path).contains(PATCH_MARK));
         self.forget(&added).await
     }
 
@@ -205,11 +206,13 @@ impl Files {
         let extra = self.added_since(tree).await?;
         self.forget(&extra).await?;
         self.check_out(tree).await?;
+        let mut removed = HashSet::new();
         loop {
             let untracked = self.untracked().await?;
             // Removing one of these changes what git lists.
-            let (hiding, plain): (Paths, Paths) =
-                untracked.into_iter().partition(|path| is_ignore_file(path) || path.ends_with(b"/"));
+            let (hiding, plain): (Paths, Paths) = untracked
+                .into_iter()
+                .partition(|path| (is_ignore_file(path) || path.ends_with(b"/")) && removed.insert(path.clone()));
             let last = hiding.is_empty();
             let (root, doomed) = (self.root().to_owned(), if last { plain } else { hiding });
             let sweep = move || doomed.iter().try_for_each(|path| remove_untracked(&root, path));
@@ -239,10 +242,13 @@ impl Survey {
                 continue;
             }
             match (change.kind, change.old_mode, change.new_mode) {
-                (ChangeKind::Deleted, ..) => survey.gone.push(path),
                 (_, GITLINK, GITLINK) => {}
-                (_, _, GITLINK) => {
-                    survey.closed.push([&path, &b"/"[..]].concat());
+                (ChangeKind::Deleted, ..) | (_, _, GITLINK) => {
+                    // git does not list a repository that has taken the name of a file.
+                    let file = native(&path);
+                    if root.join(&file).join(".git").exists() && !disk::crosses_link(root, &file) {
+                        survey.closed.push([&path, &b"/"[..]].concat());
+                    }
                     survey.gone.push(path);
                 }
                 _ => survey.sort_file(root, in_place, path),

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use agentloop_protocol::{Doing, Result};
+use agentloop_protocol::{Doing, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::command::{fields, lossy};
@@ -17,6 +17,8 @@ use super::files::Files;
 use super::repo::{Repo, RepoPlace};
 use super::{disk, worktree};
 
+/// In the name of each patch, which no ignore rule may drop.
+pub(super) const PATCH_MARK: &str = ".unapplied-";
 const CLONE_TIME: Duration = Duration::from_secs(600);
 
 /// A submodule as it was checked out, before any agent could change what its `.git` says.
@@ -91,11 +93,12 @@ async fn clone(parent: &Repo, theirs: &Path, path: &str, nested: bool) -> Result
         return Ok(None);
     };
     let cloned = tokio::time::timeout(CLONE_TIME, call.args(["--", path]).run()).await;
+    let cloned = cloned.doing(format!("fetch the submodule {path}")).flatten();
     let dir = parent.place.root.join(path);
-    match cloned.doing(format_args!("fetch the submodule {path}")).flatten() {
+    match cloned {
         Ok(()) if dir.join(".git").exists() => parent.git.discover(&dir).await,
         Ok(()) => Ok(None),
-        Err(error) if has_local => Err(agentloop_protocol::Error::unavailable(
+        Err(error) if has_local => Err(Error::unavailable(
             error.cause,
             format!("Run `git submodule update` in your checkout, so that `{path}` has the commit that is needed."),
         )),
@@ -150,7 +153,7 @@ impl Watched {
              agentloop moved them here. To use them, run `git apply` on this file inside the submodule.\n\n"
         );
         let patch = self.files.repo.compare(&["--patch", "--binary"], tree, &edited).bytes().await?;
-        let name = format!("{outermost}.unapplied-{}.patch", &edited[..8]);
+        let name = format!("{outermost}{PATCH_MARK}{}.patch", &edited[..8]);
         let file = self.top.join(&name);
         let saved = disk::remove(&file).and_then(|()| fs::write(&file, [note.as_bytes(), &patch].concat()));
         saved.doing("save the edits to a submodule")?;

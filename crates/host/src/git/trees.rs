@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use agentloop_protocol::{Doing, Merge, Result};
 
 use super::command::{Call, fields, lossy, terminated};
-use super::diff::{lineage, raw_changes};
+use super::diff::{leaves_its_folder, lineage, raw_changes};
 use super::repo::Repo;
 
 const FILE_BYTES: u64 = 4 << 20;
@@ -28,6 +28,9 @@ impl Repo {
     }
 
     async fn blob(&self, tree: &str, path: &str) -> Result<Option<Blob>> {
+        if path.is_empty() || leaves_its_folder(path) {
+            return Ok(None);
+        }
         let listed = self.call().args(["ls-tree", "-z", "--long", "--end-of-options", tree, path]).bytes().await?;
         Ok(fields(&listed).map(lossy).find_map(|entry| {
             let (facts, name) = entry.split_once('\t')?;
