@@ -22,6 +22,20 @@ pub enum Code {
     Internal,
 }
 
+impl Code {
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::Invalid => 400,
+            Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::Conflict => 409,
+            Self::Limit => 413,
+            Self::Internal => 500,
+            Self::Unavailable => 503,
+        }
+    }
+}
+
 /// `cause` and `remedy` are whole sentences.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ts_rs::TS, thiserror::Error)]
 #[error("{cause} {remedy}")]
@@ -47,6 +61,10 @@ impl Error {
 
     pub fn unavailable(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(Code::Unavailable, cause, remedy)
+    }
+
+    pub fn bad_cursor() -> Self {
+        Self::invalid("`cursor` is not one that a page gave.", "Pass it unchanged, or leave it out for the first page.")
     }
 
     /// `action` completes "Could not ...".
