@@ -30,3 +30,25 @@ async fn lfs_files_are_content_on_disk_and_pointers_in_trees() {
     assert_eq!((read(&world.root, "a.bin"), read(&world.root, "b.bin")), ("two".into(), "three".into()));
     assert!(!world.root.join(".git/hooks").exists());
 }
+
+#[tokio::test]
+async fn an_lfs_server_that_an_agent_names_is_never_asked() {
+    let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let world = World::new(&[]).await;
+    world.user(&["lfs", "install", "--skip-repo"]);
+    let start = world.commit(&[(".gitattributes", "*.bin filter=lfs -text\n")]);
+    let config = format!("[lfs]\nurl = http://{}/\n", server.local_addr().unwrap());
+    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 5\n", "a".repeat(64));
+    let run = async {
+        let workspace = world.workspace().await;
+        write(&world.dir(), &[(".lfsconfig", &config), ("a.bin", &pointer)]);
+        let commit = world.checkpoint(&workspace).await;
+        workspace.restore(&start).await.unwrap();
+        workspace.restore(&commit).await.unwrap();
+        world.repo.land(&world.repo.prepare_landing("main", &commit, false, "Land").await.unwrap()).await.unwrap();
+    };
+    tokio::select! {
+        () = run => assert_eq!([read(&world.dir(), "a.bin"), read(&world.root, "a.bin")], [pointer.as_str(); 2]),
+        _ = server.accept() => panic!("git-lfs called the server"),
+    }
+}

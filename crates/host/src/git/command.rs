@@ -139,6 +139,12 @@ impl Call {
         self.disposable()
     }
 
+    /// Takes LFS content from the local store alone, or leaves the pointer: an agent may have written `.lfsconfig`.
+    pub fn offline(mut self) -> Self {
+        self.command.args(["-c", "lfs.url=file:///nowhere", "-c", "lfs.skipDownloadErrors=true"]);
+        self
+    }
+
     /// Kills git if the caller gives up. Not for a call that locks something of the user's: the lock would stay.
     pub fn disposable(mut self) -> Self {
         self.command.kill_on_drop(true);

@@ -86,7 +86,7 @@ impl Files {
     }
 
     pub async fn check_out(&mut self, tree: &str) -> Result<()> {
-        self.write().args(["read-tree", "--reset", "-u", "--end-of-options", tree]).run().await
+        self.write().offline().args(["read-tree", "--reset", "-u", "--end-of-options", tree]).run().await
     }
 
     async fn write_tree(&mut self) -> Result<String> {

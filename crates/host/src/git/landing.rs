@@ -151,7 +151,7 @@ impl Repo {
         let switch = async {
             // read-tree takes a file that was only touched for an edited one. Exit code 1 lists the edited ones.
             self.call().args(["update-index", "--ignore-submodules", "--refresh"]).output().await?.answer()?;
-            self.call().args(["read-tree", "-m", "-u", from, to]).run().await
+            self.call().offline().args(["read-tree", "-m", "-u", from, to]).run().await
         };
         switch.await.map_err(|error| Error::conflict(error.cause, "Sort that out in your checkout, then land again."))
     }
