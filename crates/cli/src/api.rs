@@ -1,0 +1,145 @@
+//! The client of the daemon's local API, which starts a daemon if none is up.
+
+use std::time::{Duration, Instant};
+
+use agentloop_host::machine;
+use agentloop_protocol::{Code, Doing, Error, GetRun, ListRuns, Page, Ports, Result, RunBrief, RunView, Spawn, limits};
+use reqwest::{Method, RequestBuilder, Response};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::home::{self, Home};
+use crate::out::note;
+
+pub struct Api {
+    pub home: Home,
+    pub ports: Ports,
+    token: String,
+    http: reqwest::Client,
+}
+
+impl Api {
+    pub fn running(home: &Home) -> Result<Option<Self>> {
+        let Some(ports) = home.ports() else { return Ok(None) };
+        let http = agentloop_runner::http_client().no_proxy().build().doing("make an HTTP client")?;
+        Ok(Some(Self { home: home.clone(), ports, token: home.token("dashboard")?, http }))
+    }
+
+    pub async fn connect(home: &Home) -> Result<Self> {
+        match Self::running(home)? {
+            Some(api) => Ok(api),
+            None => start(home).await,
+        }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
+        json(self.open(path, query).await?).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
+        json(self.send(self.request(Method::POST, path).json(body)).await?).await
+    }
+
+    /// A successful answer whose body is still to be read.
+    pub async fn open(&self, path: &str, query: &impl Serialize) -> Result<Response> {
+        self.send(self.request(Method::GET, path).query(query)).await
+    }
+
+    /// The run that `id` begins, or else the latest of the project that holds the current folder.
+    pub async fn run(&self, id: Option<&str>) -> Result<RunView> {
+        let id = match id.filter(|id| *id != ".") {
+            Some(id) => id.to_owned(),
+            None => {
+                let folder = self.home.path(".".as_ref())?.to_string_lossy().into_owned();
+                let latest = ListRuns { folder: Some(folder), limit: Some(1), ..Default::default() };
+                let remedy = "Name a run by the start of its id; `agentloop status` lists them.";
+                let none = || Error::new(Code::NotFound, "This folder has had no run.", remedy);
+                self.get::<Page<RunBrief>>("/api/runs", &latest).await?.rows.pop().ok_or_else(none)?.id
+            }
+        };
+        self.get("/api/run", &GetRun { id, ..Default::default() }).await
+    }
+
+    /// The run once it ends or needs the user, or after the longest wait that the daemon allows.
+    pub async fn wait(&self, id: &str) -> Result<RunView> {
+        let request = GetRun { id: id.to_owned(), wait_seconds: Some(limits::WAIT_SECONDS.into()), cursor: None };
+        self.get("/api/run", &request).await
+    }
+
+    /// A secret: it signs the browser in.
+    pub fn link(&self, run: Option<&str>) -> String {
+        link(&self.ports, run, &self.token)
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let url = format!("http://127.0.0.1:{}{path}", self.ports.dashboard_port);
+        self.http.request(method, url).bearer_auth(&self.token)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        #[derive(Deserialize)]
+        struct Refusal {
+            error: Error,
+        }
+        let response = request.send().await.map_err(lost)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(response.json::<Refusal>().await.map_or_else(|_| foreign(status), |refusal| refusal.error))
+    }
+}
+
+pub fn link(ports: &Ports, run: Option<&str>, token: &str) -> String {
+    let page = run.map(|id| format!("runs/{id}")).unwrap_or_default();
+    format!("http://127.0.0.1:{}/{page}#token={token}", ports.dashboard_port)
+}
+
+async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
+    serde_json::from_slice(&response.bytes().await.map_err(lost)?).map_err(foreign)
+}
+
+pub fn lost<E>(_: E) -> Error {
+    Error::unavailable("The connection to the daemon was lost.", "Try again: live runs resume when it next starts.")
+}
+
+fn foreign(problem: impl std::fmt::Display) -> Error {
+    let remedy = "It may be of another version: run `agentloop serve --restart`.";
+    Error::unavailable(format!("The daemon's answer was not understood ({problem})."), remedy)
+}
+
+/// Waits for another process to change a file, of which no portable notice can be had.
+pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
+    let begun = Instant::now();
+    while begun.elapsed() < Duration::from_secs(30) {
+        if let Some(found) = look() {
+            return Some(found);
+        }
+        tokio::time::sleep(Duration::from_millis(5) + begun.elapsed() / 10).await;
+    }
+    None
+}
+
+async fn start(home: &Home) -> Result<Api> {
+    // A bad config is best reported from here, not from a log.
+    crate::config::load(home)?;
+    machine::private_dir(&home.state()).doing(format_args!("create {}", home.state().display()))?;
+    let log = home.log_file();
+    let logged = log.metadata().map_or(0, |log| log.len() as usize);
+    let mut env = home.env.clone();
+    env.insert(home::VARIABLE.to_owned(), home.dir.to_string_lossy().into_owned());
+    let serve = Spawn { program: home::this_program()?, args: vec!["serve".to_owned()], env, dir: home.dir.clone() };
+    machine::spawn_detached(&serve, &log)?;
+
+    let refusal = || {
+        let bytes = std::fs::read(&log).ok()?;
+        let fresh = String::from_utf8_lossy(bytes.get(logged..).unwrap_or(&bytes)).into_owned();
+        // If the lock is held, ours lost a race to another daemon, which will do as well.
+        crate::out::parse_error(&fresh).filter(|_| !home.locked())
+    };
+    let outcome = eventually(|| Api::running(home).transpose().or_else(|| refusal().map(Err))).await;
+    let silent = || Error::unavailable("The daemon did not start.", format!("See {}.", log.display()));
+    let api = outcome.ok_or_else(silent)??;
+    note!("Started the daemon in the background. `agentloop serve --stop` ends it.");
+    Ok(api)
+}
