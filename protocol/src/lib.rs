@@ -53,6 +53,7 @@ mod message;
 mod overview;
 mod request;
 mod run;
+pub mod system;
 pub mod text;
 mod transcript;
 
