@@ -1,0 +1,28 @@
+//! Reading what people, models and evaluations write.
+
+mod answer;
+mod encoding;
+mod metric;
+mod outline;
+mod plan;
+mod select;
+mod verdict;
+mod verify;
+mod words;
+
+pub use answer::{Assignment, Report, ReportStatus, assignments, report};
+pub use encoding::decode;
+pub use metric::{metric, metrics};
+pub use plan::{PlanItem, goal, plan, preamble, tick_goal, tick_plan};
+pub use verdict::{Verdict, verdict};
+pub use verify::verify_cmd;
+
+/// A regular expression that is compiled at its first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static COMPILED: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("the pattern is a tested constant"));
+        &*COMPILED
+    }};
+}
+use pattern;

@@ -1,0 +1,126 @@
+//! Plans and goals: their items, the text around the items, and ticking.
+
+use std::collections::HashMap;
+
+use agentloop_protocol::{Code, Error, Result, limits, text};
+use serde::{Deserialize, Serialize};
+
+use super::outline::{self, Outline};
+use super::select::{self, Found};
+use super::{encoding, pattern};
+
+const TITLE_BYTES: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlanItem {
+    /// One short line. If it had to be cut, `detail` starts with all of it.
+    pub title: String,
+    pub detail: String,
+    pub done: bool,
+}
+
+type Rule = fn(&Outline) -> Vec<Found<'_>>;
+
+/// A plan's items, ticked ones too: its "Task" or "Step" headings, else its checkboxes, else its "Phase" headings,
+/// else its top-level list, else the whole text.
+pub fn plan(text: &str) -> Result<Vec<PlanItem>> {
+    items(text, select::plan, "plan")
+}
+
+/// A goal's checkboxes. With none, it is read as a plan.
+pub fn goal(text: &str) -> Result<Vec<PlanItem>> {
+    items(text, select::goal, "goal")
+}
+
+/// `file` with the boxes of the item at `index`, from 0, ticked and every other byte kept. None if it has no box.
+pub fn tick_plan(file: &[u8], index: usize) -> Option<Vec<u8>> {
+    tick(file, index, select::plan)
+}
+
+/// As [`tick_plan`], for the items of [`goal`].
+pub fn tick_goal(file: &[u8], index: usize) -> Option<Vec<u8>> {
+    tick(file, index, select::goal)
+}
+
+/// The text of a plan that belongs to no item.
+pub fn preamble(text: &str) -> String {
+    let outline = Outline::new(text);
+    let mut taken: Vec<_> = select::plan(&outline).into_iter().flat_map(|item| item.spans).collect();
+    if taken.is_empty() {
+        return String::new();
+    }
+    taken.sort_by_key(|span| span.start);
+    let parts = outline::without(0..outline.text.len(), &taken).into_iter().map(|part| outline.visible(part));
+    paragraphs(parts)
+}
+
+fn items(text: &str, rule: Rule, noun: &str) -> Result<Vec<PlanItem>> {
+    let outline = Outline::new(text);
+    let found = rule(&outline);
+    if found.len() > limits::ITEMS {
+        let cause = format!("The {noun} has {} items, and the limit is {}.", found.len(), limits::ITEMS);
+        return Err(Error::new(Code::Limit, cause, "Split it into several runs."));
+    }
+    if found.is_empty() {
+        return whole(&outline).map(|item| vec![item]).ok_or_else(|| {
+            Error::invalid(format!("The {noun} is empty."), "Write what is to be done, for example as `- [ ]` lines.")
+        });
+    }
+    let mut uses = HashMap::new();
+    found.iter().for_each(|item| *uses.entry(item.title.trim()).or_insert(0) += 1);
+    Ok(found.iter().map(|item| describe(&outline, item, uses[item.title.trim()] > 1)).collect())
+}
+
+fn describe(outline: &Outline, item: &Found, repeated: bool) -> PlanItem {
+    // "Write tests" means little without the group or, if there are several, the heading that it stands under.
+    let place = item.entry.and_then(|entry| {
+        let group = entry.parent.map(|parent| outline.title(&outline.entries[parent]));
+        group.or(entry.section.filter(|_| repeated).map(|section| outline.sections[section].title.as_str()))
+    });
+    let place = place.map(|place| format!("Part of: {}", text::line(place, TITLE_BYTES)));
+    let bodies = item.bodies.iter().map(|body| outline::dedent(&outline.visible(body.clone())));
+    titled(item.title, paragraphs(bodies.chain(place)), item.done)
+}
+
+fn whole(outline: &Outline) -> Option<PlanItem> {
+    let text = outline.visible(0..outline.text.len());
+    let text = text.trim();
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let title = first.trim_start_matches('#');
+    let detail = if rest.is_empty() { "" } else { text };
+    text.contains(|c: char| c.is_alphanumeric()).then(|| titled(title, detail.to_owned(), false))
+}
+
+fn titled(line: &str, detail: String, done: bool) -> PlanItem {
+    let line = pattern!("<!--[^<]*-->").replace_all(line, "");
+    let line = line.trim();
+    let line = line.strip_prefix("* ").unwrap_or(line);
+    let bold = line.strip_prefix("**").and_then(|line| line.strip_suffix("**")).filter(|inner| !inner.contains("**"));
+    let line = bold.unwrap_or(line).trim();
+    let title = text::line(if line.is_empty() { &detail } else { line }, TITLE_BYTES);
+    let detail = if line.len() > TITLE_BYTES { paragraphs([line.to_owned(), detail]) } else { detail };
+    PlanItem { title, detail, done }
+}
+
+/// Joins the parts that say something, without the blank lines and the rule that may stand around each.
+fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<_> = parts.into_iter().collect();
+    let trimmed = parts.iter().map(|part| {
+        let part = part.trim_end();
+        let part = part.strip_suffix("\n\n---").unwrap_or(part).trim_end();
+        let blank = &part[..part.len() - part.trim_start().len()];
+        &part[blank.rfind('\n').map_or(0, |at| at + 1)..]
+    });
+    trimmed.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn tick(file: &[u8], index: usize, rule: Rule) -> Option<Vec<u8>> {
+    let outline = Outline::new(&encoding::decode(file).ok()?);
+    let found = rule(&outline);
+    let boxes: Vec<_> = found.get(index)?.spans.iter().flat_map(|span| outline.boxes(span)).collect();
+    let brackets: Vec<_> = outline.text.match_indices('[').map(|(at, _)| at).collect();
+    let open = boxes.iter().filter(|checkbox| !checkbox.ticked);
+    let mut open: Vec<_> = open.map(|checkbox| brackets.partition_point(|at| *at < checkbox.at)).collect();
+    open.sort_unstable();
+    (!boxes.is_empty()).then(|| encoding::cross(file, &open))
+}

@@ -1,0 +1,230 @@
+//! A critic's verdict. Reading none costs one more critic, while a false pass costs trust, so doubt gives none.
+
+use std::mem::discriminant;
+
+use agentloop_protocol::{limits, text};
+
+use super::{encoding, pattern};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Pass,
+    Fail(String),
+    Continue(String),
+    Improve(String),
+    Ship,
+}
+
+const EMPHASIS: [char; 3] = ['*', '_', '`'];
+const SEPARATORS: [char; 16] = ['-', '‐', '‑', '‒', '–', '—', '―', '−', ':', '：', '.', '。', ',', ';', '!', '→'];
+
+/// The verdict that a message gives. None if it gives none, or two that disagree.
+pub fn verdict(message: &str) -> Option<Verdict> {
+    let message = encoding::unify(message);
+    let lines: Vec<_> = message.lines().collect();
+    let claims = claims(&lines);
+    let given: Vec<_> = (0..claims.len()).filter(|index| is_given(&claims, *index, &lines)).collect();
+    let last = *given.last()?;
+    if given.iter().any(|index| discriminant(&claims[*index].kind) != discriminant(&claims[last].kind)) {
+        return None;
+    }
+    // A verdict may be repeated bare at the end, after it was given with its reasons.
+    let index = given.iter().rev().copied().find(|index| !claims[*index].words().is_empty()).unwrap_or(last);
+    let end = claims.get(index + 1).map_or(lines.len(), |next| next.first);
+    let reasons = || text::ends(&reasons(&claims[index], &lines[..end]), limits::MESSAGE_CHARS).into_owned();
+    Some(match claims[index].kind {
+        Verdict::Fail(_) => Verdict::Fail(reasons()),
+        Verdict::Continue(_) => Verdict::Continue(reasons()),
+        Verdict::Improve(_) => Verdict::Improve(reasons()),
+        ref bare => bare.clone(),
+    })
+}
+
+/// A place that has the shape of a verdict.
+struct Claim<'a> {
+    kind: Verdict,
+    /// The lines of "VERDICT" and of its word, which differ under a heading.
+    first: usize,
+    last: usize,
+    /// The text before and after it on those lines.
+    lead: &'a str,
+    tail: &'a str,
+    fenced: bool,
+    quoted: bool,
+}
+
+impl Claim<'_> {
+    /// The tail without its separator and the emphasis that closes the verdict.
+    fn words(&self) -> &str {
+        let tail = self.tail.trim_start_matches(EMPHASIS).trim_start();
+        let tail = tail.trim_start_matches(SEPARATORS);
+        let mut words =
+            if tail.trim_start_matches(EMPHASIS).starts_with(' ') { tail.trim_start_matches(EMPHASIS) } else { tail }
+                .trim();
+        for mark in ["**", "__", "`"] {
+            if words.matches(mark).count() % 2 == 1 {
+                words = words.strip_suffix(mark).unwrap_or(words).trim_end();
+            }
+        }
+        if words.contains(char::is_alphanumeric) { words } else { "" }
+    }
+
+    /// Whether it repeats the format that the critic was given.
+    fn is_echo(&self) -> bool {
+        let placeholder = pattern!(r"^(?i-u:done: *)?(?:<[a-zA-Z ,/]+>|\.\.\.|…)(?:$|[;.`*]| *\(| +(?:or|if|when) )");
+        let choice = pattern!(r"(?i-u)^[ *_`,]*(?:or|\||/)[ *_`]*(?:verdict|pass|fail|continue|improve|ship|$)");
+        placeholder.is_match(self.words())
+            || choice.is_match(self.tail)
+            || self.tail.trim_end().ends_with(" ...") && self.words().is_empty()
+    }
+}
+
+fn claims<'a>(lines: &[&'a str]) -> Vec<Claim<'a>> {
+    let mut claims = vec![];
+    // The open fence's marks, and whether it holds someone else's text.
+    let mut fence: Option<(&str, bool)> = None;
+    let mut previous = "";
+    for (index, line) in lines.iter().enumerate() {
+        let trimmed = line.trim();
+        if let Some((marks, language)) = fence_line(trimmed) {
+            let prose = matches!(language, "" | "text" | "txt" | "plain" | "plaintext" | "md" | "markdown");
+            fence = match fence {
+                None => Some((marks, !prose || introduces_quote(previous))),
+                Some((open, _)) if marks.starts_with(open) && language.is_empty() => None,
+                open => open,
+            };
+        } else if let Some(mut claim) = claim(lines, index) {
+            claim.fenced = fence.is_some();
+            claim.quoted = fence.is_some_and(|(_, quoted)| quoted) || introduces_quote(previous) || !is_own(claim.lead);
+            claims.push(claim);
+        }
+        if !trimmed.is_empty() {
+            previous = trimmed;
+        }
+    }
+    claims
+}
+
+/// The marks and the language of a line that opens or closes a code fence.
+fn fence_line(line: &str) -> Option<(&str, &str)> {
+    let language = line.trim_start_matches(['`', '~']);
+    let marks = &line[..line.len() - language.len()];
+    (marks.len() >= 3 && !language.contains(['`', '~'])).then_some((marks, language.trim()))
+}
+
+fn claim<'a>(lines: &[&'a str], first: usize) -> Option<Claim<'a>> {
+    let line = lines[first];
+    let label =
+        pattern!(r"(?i-u:(?:(?:my|the) )?(?:(?:final|overall|review) )?verdict(?: is)?)[*_` \t\u{a0}]*(?:[-:：=–—]|$)");
+    let label = label.find(line)?;
+    let decoration = |c: char| !c.is_alphanumeric() && !"\"'“‘«<>~|".contains(c);
+    let (mut last, mut rest) = (first, line[label.end()..].trim_start_matches(decoration));
+    if rest.is_empty() {
+        last = (first + 1..lines.len()).find(|next| !lines[*next].trim_start_matches(decoration).is_empty())?;
+        rest = lines[last].trim_start_matches(decoration);
+    }
+    let (word, tail) = rest.split_at(rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len()));
+    let kind = match word.to_ascii_lowercase().as_str() {
+        "pass" | "passed" => Verdict::Pass,
+        "fail" | "failed" => Verdict::Fail(String::new()),
+        "continue" => Verdict::Continue(String::new()),
+        "improve" => Verdict::Improve(String::new()),
+        "ship" => Verdict::Ship,
+        _ => return None,
+    };
+    // Under a heading, "Passed: 3" is a count and "Pass the flag" is prose.
+    let prose = last > first && pattern!(r"^(?:[*_`:]* +[0-9a-z]|-[a-z])").is_match(tail);
+    (!prose).then_some(Claim { kind, first, last, lead: &line[..label.start()], tail, fenced: false, quoted: false })
+}
+
+/// Whether text reports, supposes or denies what comes next.
+fn distances(text: &str) -> bool {
+    pattern!(
+        r"(?i-u)\b(?:wrote|writes|says?|said|claim(?:s|ed)?|reads|contains?|print(?:s|ed)|ends with|ended with|quot(?:e|es|ed|ing)|example|format|asks|asked|told|would|if|unless|once|cannot|can't|won't|not (?:give|say|write)|(?:previous|last|earlier) (?:critic|review|verdict)|worker's (?:message|words|summary|report))\b"
+    )
+    .is_match(text)
+}
+
+fn introduces_quote(line: &str) -> bool {
+    let line = line.trim_end_matches(EMPHASIS);
+    line.ends_with([':', ',']) && distances(line.rsplit(". ").next().unwrap_or(line))
+}
+
+/// Whether the text before a verdict on its line leaves it the critic's own: markup, or a whole plain sentence.
+fn is_own(lead: &str) -> bool {
+    let start = lead.trim_start();
+    let diff = start.starts_with(['+', '-']) && !start[1..].starts_with([' ', '\t']);
+    if diff || start.starts_with("//") || start.starts_with("- [ ]") || lead.contains(['>', '<', '"', '“', '«', '~'])
+    {
+        return false;
+    }
+    if !lead.contains(char::is_alphabetic) {
+        return !lead.contains(['\'', '‘', '(', '|']);
+    }
+    let sentence = lead.trim_end_matches(EMPHASIS);
+    let in_code = sentence.matches('`').count() % 2 == 1;
+    let ended = sentence.ends_with(". ") || sentence.ends_with("! ") || sentence.trim_end().ends_with('。');
+    ended && !in_code && !lead.contains(':') && !lead.contains(" '") && !lead.contains("e.g.") && !distances(lead)
+}
+
+fn is_given(claims: &[Claim], index: usize, lines: &[&str]) -> bool {
+    let claim = &claims[index];
+    // `VERDICT: PASS` has no placeholder, so an echo of it shows only in its neighbours.
+    let joined = |a: &Claim, b: &Claim| {
+        let between = lines.get(a.last + 1..b.first).unwrap_or_default();
+        between.iter().all(|line| matches!(line.trim(), "" | "or" | "OR"))
+    };
+    let above = index.checked_sub(1).map(|above| &claims[above]).filter(|above| above.last + 1 == claim.first);
+    let below = claims.get(index + 1).filter(|below| joined(claim, below));
+    let accepts = !matches!(claim.kind, Verdict::Fail(_) | Verdict::Improve(_));
+    if claim.quoted || claim.is_echo() || (accepts && above.into_iter().chain(below).any(Claim::is_echo)) {
+        return false;
+    }
+    let tail = claim.tail.trim_start_matches(|c: char| EMPHASIS.contains(&c) || c.is_whitespace());
+    if tail.starts_with(['?', '"', '”', '\'', '~']) {
+        return false;
+    }
+    if !accepts {
+        return !pattern!(r"(?i-u)^(?:would|is|was|does|means|if|only|unless|when|seems)\b").is_match(tail);
+    }
+    let runs_on = tail.starts_with(char::is_alphanumeric) && !pattern!(r"(?i-u)^(?:done:|it[.!*]*$)").is_match(tail);
+    let next = lines[claim.last + 1..].iter().map(|line| line.trim()).find(|line| !line.is_empty());
+    let next = next.filter(|_| claim.words().is_empty()).unwrap_or_default();
+    !runs_on
+        && !is_hedged(claim)
+        && !pattern!(r"(?i-u)^[-*_(. ]*(?:only if|unless|provided|assuming|would be|is what|is not)\b").is_match(next)
+}
+
+/// Whether the words after an accepting verdict make it conditional or take it back.
+fn is_hedged(claim: &Claim) -> bool {
+    let opening = pattern!(
+        r"(?i-u)^[(\[*_ ]*(?:but |though )?(?:only|if|unless|once|when|after|until|provided|providing|assuming|pending|conditional(?:ly)?|except|would|is|was|not|never|no[,.!]|no$|cannot|can't|maybe|ish|partial(?:ly)?|actually|wait)(?:\b|$| )"
+    );
+    let anywhere = pattern!(
+        r"(?i-u)[,;(] *(?:if|unless|provided|assuming|pending|once)\b|\b(?:but only|as long as|so long as|provided that|on condition|subject to|otherwise fail)\b|verdict[*_ ]*:[*_ ]*(?:fail|improve)"
+    );
+    // What a CONTINUE says is done and next is free to hold conditions.
+    let progress = matches!(claim.kind, Verdict::Continue(_)) && pattern!(r"(?i-u)^[*_]*done").is_match(claim.words());
+    opening.is_match(claim.words()) || (!progress && anywhere.is_match(claim.tail))
+}
+
+/// What goes with a verdict: the rest of its line and the lines after it, and for a bare one the text before it.
+fn reasons(claim: &Claim, lines: &[&str]) -> String {
+    let mut after = lines.get(claim.last + 1..).unwrap_or_default().to_vec();
+    let is_fence = |line: &&str| fence_line(line.trim()).is_some();
+    if let Some(close) = after.iter().position(is_fence).filter(|_| claim.fenced) {
+        after.remove(close);
+    }
+    let polite =
+        pattern!(r"(?i-u)^(?:$|(?:please )?let me know|thanks|thank you|(?:i )?hope |good luck|happy to |feel free)");
+    while after.pop_if(|line| polite.is_match(line.trim())).is_some() {}
+    let after = after.join("\n");
+    let announced = claim.tail.contains(['-', '–', '—', ':']) || pattern!(r"^\s*(?:[-*•]|1[.)]) ").is_match(&after);
+    if !claim.words().is_empty() || (announced && !after.is_empty()) {
+        return format!("{}\n{after}", claim.words()).trim().to_owned();
+    }
+    let mut before = lines[..claim.first].to_vec();
+    before.pop_if(|line| claim.fenced && is_fence(line));
+    before.extend(Some(claim.lead.trim_end_matches(EMPHASIS)).filter(|lead| lead.contains(char::is_alphabetic)));
+    format!("{}\n\n{}", before.join("\n").trim(), after.trim()).trim().to_owned()
+}
