@@ -1,0 +1,140 @@
+import type { ComponentChildren } from "preact";
+import type { RunDetail, RunView } from "../protocol";
+import { Chart } from "./Chart";
+import { capital, clock, compact, cycleName, money, short } from "./format";
+import { Gates, Workers } from "./Goal";
+import { Items, tally, tallyText } from "./Items";
+import { Callout, Elapsed, Section } from "./parts";
+import { CheckTag, HoldoutTag, Progress, STATUSES, Tag } from "./status";
+import { Inline, Text } from "./Text";
+
+export function Confinement({ run }: { run: RunView }) {
+  if (run.confinement === "full") return null;
+  return (
+    <Tag tone="yellow" icon="warning">
+      {run.confinement === "off" ? "Sandbox off" : "Network open"}
+    </Tag>
+  );
+}
+
+/** Why the run stands where it does, and how its landing went. */
+export function Standing({ run }: { run: RunView }) {
+  const [icon, tone] = STATUSES[run.status];
+  const { landing, holdout } = run;
+  const until = run.until && `It goes on at ${clock(run.until)}.`;
+  return (
+    <>
+      {(run.reason || until) && (
+        <Callout tone={tone} icon={icon}>
+          <Text text={[run.reason, until].filter(Boolean).join(" ")} lines={6} />
+          {run.remedy && (
+            <p class="muted">
+              <Inline text={run.remedy} />
+            </p>
+          )}
+        </Callout>
+      )}
+      {holdout && (holdout.failed > 0 || holdout.void) && (
+        <Callout tone="red" icon="shield">
+          {holdout.void ?? `${holdout.failed} of ${holdout.total} held-out scenarios failed`}
+          {!holdout.void && (run.check?.passed ? ", although the check is green." : ".")}
+        </Callout>
+      )}
+      {landing?.status === "checking" && (
+        <Callout tone="accent" icon="spinner">
+          <code>{landing.into}</code> has moved, so the checks are running on the merged tree.
+        </Callout>
+      )}
+      {landing?.status === "landed" && (
+        <Callout tone="purple" icon="merge">
+          Landed on <code>{landing.into}</code>
+          {landing.commit && ` as ${short(landing.commit)}`}.
+        </Callout>
+      )}
+      {landing?.status === "refused" && (
+        <Callout tone="red" icon="merge">
+          <Text text={`Not landed. ${landing.reason ?? ""}`} lines={6} />
+        </Callout>
+      )}
+    </>
+  );
+}
+
+/** `at` fixes the time, for a replay. */
+export function Facts({ run, at }: { run: RunView; at?: number }) {
+  const cycles = run.kind !== "task" && `${run.cycles}${run.maxCycles ? ` of ${run.maxCycles}` : ""}`;
+  const facts: [string, ComponentChildren][] = [
+    [
+      "Run",
+      <span key="id" class="mono">
+        {run.id}
+      </span>,
+    ],
+    ["Project", run.project],
+    ["Branch", run.branch && <span class="mono">{run.branch}</span>],
+    ["Engine", [run.engine, run.model].filter(Boolean).join(" · ")],
+    ["Check", run.verify ? <span class="mono">{run.verify}</span> : "None"],
+    [`${cycleName(run.kind)}s`, cycles],
+    ["Started", clock(run.createdAt)],
+    ["Duration", <Elapsed key="elapsed" from={run.createdAt} to={at ?? run.endedAt} />],
+    ["Cost", run.costUsd !== undefined && money(run.costUsd)],
+    ["Tokens", run.tokens !== undefined && compact(run.tokens)],
+  ];
+  return (
+    <aside class="facts" aria-label="Details">
+      <dl>
+        {facts.map(
+          ([name, value]) =>
+            value && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{value}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+      <div class="tags">
+        {run.check && <CheckTag check={run.check} />}
+        {run.holdout && <HoldoutTag holdout={run.holdout} />}
+        <Confinement run={run} />
+      </div>
+      {run.notes.map((note) => (
+        <p key={note} class="note">
+          <Inline text={note} />
+        </p>
+      ))}
+    </aside>
+  );
+}
+
+export function Tally({ run }: { run: RunView }) {
+  const counts = tally(run.items);
+  return (
+    <small class="tally">
+      {tallyText(counts)}
+      <Progress {...counts} />
+    </small>
+  );
+}
+
+/** What a run of this kind has achieved: its chart, its gates and workers, its items. */
+export function Work({ detail, at, onItem }: { detail: RunDetail; at?: number; onItem?: (item: number) => void }) {
+  const { run } = detail;
+  return (
+    <>
+      {run.summary && run.summary !== run.reason && <Text text={run.summary} lines={8} />}
+      {run.loopStatus && (
+        <Section title={run.loopStatus.metric} aside={<small>{capital(run.loopStatus.direction)} is better</small>}>
+          <Chart status={run.loopStatus} cycles={detail.timeline} />
+        </Section>
+      )}
+      {run.kind === "goal" && <Gates run={run} />}
+      {run.items.length > 0 && (
+        <Section title="Items" aside={<Tally run={run} />}>
+          <Items items={run.items} maxTries={run.maxTries} onOpen={onItem} />
+        </Section>
+      )}
+      {run.kind === "goal" && <Workers run={run} sessions={detail.sessions} at={at} />}
+    </>
+  );
+}
