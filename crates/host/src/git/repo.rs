@@ -143,6 +143,16 @@ impl Repo {
         Ok(self.checkouts().into_iter().map(|checkout| checkout.place.root).collect())
     }
 
+    /// Whether any checkout is on `branch`.
+    pub async fn is_checked_out(&self, branch: &str) -> Result<bool> {
+        for checkout in self.checkouts() {
+            if checkout.branch().await?.as_deref() == Some(branch) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Read from the git directory, because `git worktree list` does not say which admin folder is whose.
     pub(super) fn checkouts(&self) -> Vec<Repo> {
         let common = &self.place.common_dir;

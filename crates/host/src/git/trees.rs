@@ -27,6 +27,11 @@ impl Repo {
         self.call().args(["mktree"]).line().await
     }
 
+    /// Whether `tree` has anything under `prefix`, which ends in `/`.
+    pub async fn has_folder(&self, tree: &str, prefix: &str) -> Result<bool> {
+        Ok(self.resolve(&format!("{tree}:{prefix}")).await?.is_some())
+    }
+
     async fn blob(&self, tree: &str, path: &str) -> Result<Option<Blob>> {
         if path.is_empty() || leaves_its_folder(path) {
             return Ok(None);

@@ -10,6 +10,7 @@ mod platform;
 mod tree;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -22,6 +23,8 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 /// The first argument that makes the binary a keeper.
 pub const SUBCOMMAND: &str = "__keeper";
 
+/// Names a file on which every keeper holds a shared lock.
+const LOCK_VARIABLE: &str = "AGENTLOOP_KEEPER_LOCK";
 /// The shells' code for a command that could not start.
 pub(crate) const UNSTARTABLE: i32 = 127;
 /// From the interrupt to the next step: an engine uses it to report its cost.
@@ -31,6 +34,8 @@ const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The keeper process, from start to end. `args` are those after [`SUBCOMMAND`].
 pub fn main(args: Vec<OsString>) -> i32 {
+    let _alive =
+        std::env::var_os(LOCK_VARIABLE).and_then(|path| File::open(path).ok()).inspect(|file| drop(file.lock_shared()));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.and_then(|runtime| runtime.block_on(platform::keep(&args))).unwrap_or_else(|error| {
         complain(error);
@@ -57,6 +62,7 @@ fn could_not_start(job: &Spawn, error: io::Error) -> io::Error {
 #[derive(Clone, Debug)]
 pub struct Keeper {
     exe: PathBuf,
+    lock: Option<PathBuf>,
 }
 
 impl Keeper {
@@ -64,7 +70,19 @@ impl Keeper {
     pub fn new(exe: PathBuf) -> Self {
         // After an upgrade the file on disk is another version, or gone.
         let ours = cfg!(target_os = "linux") && std::env::current_exe().is_ok_and(|current| current == exe);
-        Self { exe: if ours { "/proc/self/exe".into() } else { exe } }
+        Self { exe: if ours { "/proc/self/exe".into() } else { exe }, lock: None }
+    }
+
+    /// Waits until the keepers of an earlier daemon that used the file `lock` are gone: after a `kill -9` their jobs may
+    /// write for two seconds more.
+    pub async fn succeeding(exe: PathBuf, lock: PathBuf) -> Result<Self> {
+        let file = File::create(&lock).doing("create the keepers' lock")?;
+        if file.try_lock().is_err() {
+            let (done, drained) = tokio::sync::oneshot::channel();
+            std::thread::spawn(move || done.send(file.lock()));
+            let _ = tokio::time::timeout(KILL_PATIENCE, drained).await;
+        }
+        Ok(Self { lock: Some(lock), ..Self::new(exe) })
     }
 
     /// A job that cannot start is no error here: it exits with 127 and says why on its standard error.
@@ -73,6 +91,7 @@ impl Keeper {
         job.push(b'\n');
         let mut command = Command::new(&self.exe);
         command.arg(SUBCOMMAND).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(self.lock.iter().map(|lock| (LOCK_VARIABLE, lock)));
         let (mut child, mut control) = platform::start(command).await.doing("start a job's keeper")?;
         control.write_all(&job).await.doing("hand a job to its keeper")?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());

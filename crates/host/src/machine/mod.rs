@@ -3,6 +3,7 @@
 mod awake;
 mod command;
 mod files;
+mod mirror;
 
 use std::io;
 use std::path::Path;
@@ -13,8 +14,9 @@ use agentloop_protocol::{Doing, Env, Error, Result, Spawn};
 pub use awake::{Awake, sleep_awake, time_awake};
 pub use command::{command, shell};
 pub(crate) use command::{find, path_entries, quote, var};
-pub use files::{canonical, free_bytes, private_dir, remove_tree, user_home};
-pub(crate) use files::{links_along, read_small};
+pub use files::{canonical, free_bytes, make_executable, private_dir, remove_tree, user_home};
+pub use mirror::mirror;
+pub(crate) use files::{read_small, trace};
 
 /// Starts a process that outlives the terminal, with its output appended to `log`, and gives its id.
 pub fn spawn_detached(spawn: &Spawn, log: &Path) -> Result<u32> {

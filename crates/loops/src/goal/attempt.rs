@@ -1,0 +1,143 @@
+//! An iteration's parallel part. Each attempt goes Planned → Working → Judging → Settled on a desk of its own, and
+//! every move is stored, so that a crash repeats only the sessions that were under way.
+
+use agentloop_protocol::{Merge, Outcome, Role};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use serde::{Deserialize, Serialize};
+
+use super::integrate::Repairs;
+use super::{Goal, Phase};
+use crate::items::number;
+use crate::judge::{self, NO_VERDICT, Ruling, critic, exhibit};
+use crate::parse::ReportStatus;
+use crate::prompt::Prompt;
+use crate::work::{Handover, RULES, Turn, Work};
+use crate::{Context, Desk, Flow, State};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Attempt {
+    pub index: usize,
+    task: String,
+    stage: Stage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Stage {
+    Planned,
+    Working(Handover),
+    Judging { work: Work, kept: Option<String>, again: bool },
+    Settled(Settled),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Settled {
+    pub work: Work,
+    /// The commit that holds its change.
+    pub kept: Option<String>,
+    /// `Accepted` so far: the gates are still to come.
+    pub outcome: Outcome,
+    pub ruling: Ruling,
+}
+
+impl Attempt {
+    pub fn new(index: usize, task: String) -> Self {
+        Self { index, task, stage: Stage::Planned }
+    }
+
+    pub fn settled(&self) -> Option<&Settled> {
+        if let Stage::Settled(settled) = &self.stage { Some(settled) } else { None }
+    }
+}
+
+impl Goal {
+    pub(super) async fn work(&mut self, cx: &dyn Context) -> Flow<()> {
+        let start = &self.clone();
+        let advance = |slot: usize, attempt: Attempt| async move { (slot, start.advance(cx, slot, attempt).await) };
+        let unsettled = self.attempts.iter().cloned().enumerate().filter(|(_, attempt)| attempt.settled().is_none());
+        let mut running: FuturesUnordered<_> = unsettled.map(|(slot, attempt)| advance(slot, attempt)).collect();
+        // One attempt's trouble does not waste the sessions of the others: they finish first.
+        let mut flow = Ok(());
+        while let Some((slot, stage)) = running.next().await {
+            let saved = match stage {
+                Ok(stage) => {
+                    self.attempts[slot].stage = stage;
+                    cx.save(State::Goal(Box::new(self.clone()))).await
+                }
+                Err(halt) => Err(halt),
+            };
+            if saved.is_ok() && self.attempts[slot].settled().is_none() {
+                running.push(advance(slot, self.attempts[slot].clone()));
+            }
+            flow = flow.and(saved);
+        }
+        self.phase = Phase::Integrate(Repairs::default());
+        flow
+    }
+
+    async fn advance(&self, cx: &dyn Context, slot: usize, attempt: Attempt) -> Flow<Stage> {
+        let brief = cx.brief();
+        let item = &self.items.0[attempt.index];
+        let turn = Turn {
+            desk: Desk::Slot(slot),
+            role: Role::Worker,
+            cycle: self.iteration + 1,
+            item: Some(number(attempt.index)),
+        };
+        let settled = |work, kept, outcome, ruling| Stage::Settled(Settled { work, kept, outcome, ruling });
+        Ok(match attempt.stage {
+            Stage::Planned => {
+                let mut tree = cx.head().tree;
+                // Edits that were shelved with a question come back with its answer.
+                if let Some(shelved) = &item.view.checkpoint
+                    && let Merge::Clean(merged) = cx.apply(&tree, shelved).await?
+                {
+                    tree = merged;
+                }
+                cx.restore(turn.desk, &tree).await?;
+                Stage::Working(Handover::default())
+            }
+            Stage::Working(mut handover) => {
+                let prompt = Prompt::new(cx, &[include_str!("../../prompts/goal-worker.md"), RULES])
+                    .standing("The goal", &brief.text, "GOAL.md")
+                    .standing("Context", &brief.background, "CONTEXT.md")
+                    .section("Your item", &self.describe(brief, attempt.index))
+                    .section("Your task, from the supervisor", &attempt.task)
+                    .evidence("The checks at present", &self.gates.for_agents())
+                    .evidence("Why the last attempt at this item did not land", &item.feedback);
+                let Some(work) = turn.work(cx, prompt, &mut handover).await? else {
+                    return Ok(Stage::Working(handover));
+                };
+                let name = format!("attempt-{}-{}", turn.cycle, number(attempt.index));
+                let changed = work.diffstat.files > 0;
+                let kept = if changed { cx.keep(&work.tree, &name, &item.view.title).await? } else { None };
+                match work.status() {
+                    Some(ReportStatus::Question) => settled(work, kept, Outcome::Asked, Ruling::against("")),
+                    Some(ReportStatus::Failed) => {
+                        let ruling = Ruling::against(format!("The worker gave up: {}", work.words));
+                        settled(work, kept, Outcome::Rejected, ruling)
+                    }
+                    _ if changed => Stage::Judging { work, kept, again: false },
+                    _ => {
+                        let ruling = Ruling::against(format!("The worker changed nothing. It said: {}", work.words));
+                        settled(work, kept, Outcome::Unchanged, ruling)
+                    }
+                }
+            }
+            Stage::Judging { work, kept, again } => {
+                cx.restore(turn.desk, &work.tree).await?;
+                let prompt = critic(cx, "The goal", "GOAL.md")
+                    .section("The item to judge", &self.describe(brief, attempt.index));
+                let prompt = exhibit(cx, prompt, &cx.head().tree, &work, None).await?;
+                let prompt = prompt.section("Your verdict", include_str!("../../prompts/verdict-goal.md"));
+                match Ruling::of(judge::verdict(cx, turn, prompt, again).await?) {
+                    None if !again => Stage::Judging { work, kept, again: true },
+                    None => settled(work, kept, Outcome::Rejected, Ruling::against(NO_VERDICT)),
+                    Some(ruling) if ruling.accepted => settled(work, kept, Outcome::Accepted, ruling),
+                    Some(ruling) => settled(work, kept, Outcome::Rejected, ruling),
+                }
+            }
+            stage @ Stage::Settled(_) => stage,
+        })
+    }
+}

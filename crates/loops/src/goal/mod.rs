@@ -1,0 +1,149 @@
+//! The goal loop: a supervisor plans, workers work side by side, and the daemon lands what passes its gates.
+//!
+//! | Phase | Goes to |
+//! |---|---|
+//! | Baseline | Next |
+//! | Next | Supervise; a wait; an end |
+//! | Supervise | Work; Supervise once more, and then a pause, if the answer is unusable |
+//! | Work | Integrate, when every attempt is accepted or lost |
+//! | Integrate | Integrate, after a fixer; Next |
+
+mod attempt;
+mod integrate;
+mod supervise;
+
+use agentloop_protocol::{ItemStatus, RunView, Status, text};
+use serde::{Deserialize, Serialize};
+
+use self::attempt::Attempt;
+use self::integrate::Repairs;
+use crate::gates::Gates;
+use crate::items::{Item, Items};
+use crate::{Brief, Context, Flow, Step};
+
+/// Iterations in a row with no commit, after which the loop is stuck.
+const IDLE_ITERATIONS: u32 = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Goal {
+    phase: Phase,
+    items: Items,
+    iteration: u32,
+    attempts: Vec<Attempt>,
+    gates: Gates,
+    /// The positions of the scenarios that failed on the last checkpoint.
+    failing: Vec<u32>,
+    /// Iterations in a row with no commit.
+    idle: u32,
+    /// Iterations in a row in which every worker failed.
+    failed: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Phase {
+    Baseline,
+    Next,
+    Supervise { again: bool },
+    Work,
+    Integrate(Repairs),
+}
+
+impl Goal {
+    pub(crate) fn new(brief: &Brief) -> Self {
+        Self {
+            phase: Phase::Baseline,
+            items: Items::new(brief),
+            iteration: 0,
+            attempts: Vec::new(),
+            gates: Gates::default(),
+            failing: Vec::new(),
+            idle: 0,
+            failed: 0,
+        }
+    }
+
+    pub(crate) async fn step(&mut self, cx: &dyn Context) -> Flow<Step> {
+        match self.phase.clone() {
+            Phase::Baseline => {
+                self.gates = Gates::baseline(cx).await?;
+                self.gates.holdout = cx.holdout().await?;
+                self.failing = self.gates.holdout.iter().flat_map(|holdout| holdout.failing.clone()).collect();
+                self.phase = Phase::Next;
+            }
+            Phase::Next => return self.next(cx).await,
+            Phase::Supervise { again } => self.supervise(cx, again).await?,
+            Phase::Work => self.work(cx).await?,
+            Phase::Integrate(repairs) => self.integrate(cx, repairs).await?,
+        }
+        Ok(Step::Continue)
+    }
+
+    async fn next(&mut self, cx: &dyn Context) -> Flow<Step> {
+        self.items.take_answers(cx)?;
+        if self.failed >= cx.brief().max_failures {
+            let iterations = text::count(self.failed as usize, "iteration");
+            return Ok(Step::end(Status::Failed, format!("Every worker failed, for {iterations} in a row.")));
+        }
+        let asking = self.items.count(ItemStatus::Asking) > 0;
+        if self.items.open().next().is_none() && !asking {
+            let parked = text::count(self.items.count(ItemStatus::Blocked), "item");
+            if !self.items.progressed() {
+                return Ok(Step::end(Status::Stuck, "Every item is parked."));
+            }
+            let repair_parked =
+                self.items.0.iter().any(|item| item.source.is_none() && item.view.status == ItemStatus::Blocked);
+            match self.gates.settle(cx).await? {
+                None if self.items.count(ItemStatus::Blocked) == 0 => return Ok(Step::success(Status::Passed)),
+                None => return Ok(Step::end(Status::Partial, format!("{parked} parked."))),
+                Some(objection) if repair_parked => return Ok(Step::end(Status::Stuck, objection)),
+                Some(_) => self.items.0.push(Item::new("Make the checks pass", None)),
+            }
+        }
+        let objection = self.gates.objection().map(|objection| format!(" {objection}")).unwrap_or_default();
+        Ok(if self.idle >= IDLE_ITERATIONS {
+            Step::end(Status::Stuck, format!("Nothing has landed for {IDLE_ITERATIONS} iterations.{objection}"))
+        } else if self.iteration >= cx.max_cycles() {
+            let status = if self.items.progressed() { Status::Incomplete } else { Status::Maxed };
+            Step::end(
+                status,
+                format!("All {} are spent.{objection}", text::count(self.iteration as usize, "iteration")),
+            )
+        } else if self.items.open().next().is_none() {
+            Step::Wait
+        } else {
+            self.phase = Phase::Supervise { again: false };
+            Step::Continue
+        })
+    }
+
+    /// An item with its detail, as agents read it.
+    fn describe(&self, brief: &Brief, index: usize) -> String {
+        let item = &self.items.0[index];
+        let detail = item.detail(brief).unwrap_or(include_str!("../../prompts/repair.md"));
+        format!("Item {}: {}\n{detail}\n{}", crate::items::number(index), item.view.title, item.dialogue)
+    }
+
+    pub(crate) fn doubt(&mut self) {
+        self.gates.doubt();
+        if matches!(self.phase, Phase::Work | Phase::Integrate(_)) {
+            self.attempts.drain(..).for_each(|attempt| self.items.0[attempt.index].view.status = ItemStatus::Open);
+            self.phase = Phase::Next;
+        }
+    }
+
+    pub(crate) fn is_deciding(&self) -> bool {
+        matches!(self.phase, Phase::Next)
+    }
+
+    pub(crate) fn reopen(&mut self) {
+        self.items.unblock();
+        (self.idle, self.failed) = (0, 0);
+    }
+
+    pub(crate) fn show(&self, brief: &Brief, view: &mut RunView) {
+        view.cycles = self.iteration;
+        view.max_tries = Some(brief.tries);
+        self.items.show(view);
+        self.gates.show(view);
+    }
+}

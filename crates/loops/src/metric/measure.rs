@@ -1,0 +1,93 @@
+//! Taking the samples that the noise rule asks for.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::gates::{bounded, describe};
+use crate::noise::{Decision, Gauge, Next, Side, Trial};
+use crate::work::Work;
+use crate::{Context, Desk, Flow, MetricBrief, parse};
+
+/// The other metrics that an evaluation printed.
+type Others = Option<BTreeMap<String, f64>>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Measured {
+    pub trial: Trial,
+    pub decision: Decision,
+    pub others: Others,
+}
+
+/// One evaluation of the main desk, or why it gave no value.
+async fn sample(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(f64, Others), String>> {
+    let outcome = cx.evaluate(&metric.command).await?;
+    let mut values = parse::metrics(&outcome.metric_lines);
+    values.remove(&metric.name);
+    Ok(match parse::metric(&outcome.metric_lines, &metric.name) {
+        Some(value) if outcome.result.passed => Ok((value, (!values.is_empty()).then_some(values))),
+        None if outcome.result.passed => Err(format!(
+            "The evaluation printed no line `METRIC {}=<number>` on standard output. It {}",
+            metric.name,
+            describe(&bounded(outcome.result))
+        )),
+        _ => Err(format!("The evaluation {}", describe(&bounded(outcome.result)))),
+    })
+}
+
+pub(super) async fn baseline(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(Gauge, Others), String>> {
+    let mut samples = Vec::new();
+    loop {
+        let (value, others) = match sample(cx, metric).await? {
+            Ok(sample) => sample,
+            Err(why) => return Ok(Err(why)),
+        };
+        samples.push(value);
+        if let Some(gauge) = Gauge::from_baseline(&samples, metric.direction) {
+            return Ok(Ok((gauge, others)));
+        }
+    }
+}
+
+/// Both sides are measured in the same folder, so that nothing but the change differs.
+pub(super) async fn trial(
+    cx: &dyn Context,
+    metric: &MetricBrief,
+    gauge: &Gauge,
+    work: &Work,
+) -> Flow<Result<Measured, String>> {
+    let mut trial = Trial { less_code: work.diffstat.removed > work.diffstat.added, samples: Vec::new() };
+    let mut others = None;
+    let best = cx.head().tree;
+    let result = loop {
+        let side = match gauge.next(&trial) {
+            Next::Decide(decision) => break Ok(Measured { trial, decision, others }),
+            Next::Sample(side) => side,
+        };
+        cx.restore(Desk::Main, if side == Side::Best { &best } else { &work.tree }).await?;
+        match sample(cx, metric).await? {
+            Ok((value, printed)) => {
+                trial.samples.push((side, value));
+                others = if side == Side::Candidate { printed } else { others };
+            }
+            Err(why) => break Err(why),
+        }
+    };
+    cx.restore(Desk::Main, &work.tree).await?;
+    Ok(result)
+}
+
+/// A value without the noise of floating point: whole numbers in full, others to six significant digits.
+pub(super) fn figure(value: f64) -> String {
+    let rounded = if value.abs() >= 1e5 { value.round() } else { format!("{value:.5e}").parse().unwrap_or(value) };
+    if rounded == 0.0 || (1e-6..1e15).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn figures_are_short_and_exact_where_they_can_be() {
+        let shown = [100.0, 0.1 + 0.2, -12.345_678_9, 123_456_789.0, 1.5e-9].map(super::figure);
+        assert_eq!(shown, ["100", "0.3", "-12.3457", "123456789", "1.5e-9"]);
+    }
+}

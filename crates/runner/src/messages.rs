@@ -1,0 +1,67 @@
+//! Sending a message: a note, a question, an answer, or steering for a run.
+
+use agentloop_protocol::{
+    Caller, Code, Error, EventKind, Message, MessageKind, Result, SendMessage, Sender, Status, limits, text,
+};
+use agentloop_state::NewMessage;
+
+use crate::{Runner, now};
+
+impl Runner {
+    pub async fn send_message(&self, caller: Caller, request: SendMessage) -> Result<Message> {
+        let shared = &self.0;
+        let SendMessage { text, kind, run, reply_to } = request;
+        if text.trim().is_empty() {
+            return Err(Error::invalid("`text` is empty.", "Say something."));
+        } else if text.len() > limits::MESSAGE_CHARS && text.chars().count() > limits::MESSAGE_CHARS {
+            return Err(Error::new(
+                Code::Limit,
+                format!("`text` is over the limit of {} characters.", limits::MESSAGE_CHARS),
+                "Shorten it.",
+            ));
+        }
+        let mut run = run.filter(|run| !run.is_empty()).map(|run| shared.find(&run)).transpose()?;
+        let question =
+            reply_to.filter(|id| !id.is_empty()).map(|id| shared.store.read(|db| db.message(&id))).transpose()?;
+        if let Some(question) = question.as_ref().filter(|question| question.run.is_some()) {
+            if run.is_some() && run != question.run {
+                return Err(Error::invalid(
+                    format!("The message {} belongs to another run.", question.id),
+                    "Leave `run` out.",
+                ));
+            }
+            run.clone_from(&question.run);
+        }
+        let from = if caller == Caller::Chat { Sender::Chat } else { Sender::User };
+        let (kind, reply_to) = (kind.unwrap_or_default(), question.map(|question| question.id));
+        let message = NewMessage { at: now(), from, kind, text, run: run.clone(), item: None, reply_to };
+        let Some(run) = run else {
+            let stored = shared.store.write(move |db| db.add_message(message)).await;
+            shared.changed(None);
+            return stored;
+        };
+        self.whole(|shared| async move {
+            let run = shared.run(&run)?;
+            let sent = run.update(&shared, |draft| {
+                let (status, answers) = (draft.view.status, message.reply_to.is_some());
+                if status.is_success() && !answers && kind == MessageKind::Info {
+                    return Err(Error::conflict(
+                        format!("The run is finished ({status}), so no agent would read this."),
+                        "Launch a new run.",
+                    ));
+                }
+                if answers && status == Status::Waiting && draft.view.until.is_none() {
+                    draft.set(Status::Queued);
+                }
+                let verb = if answers { "Answered" } else { "Told" };
+                draft.events.push((EventKind::Progress, format!("{verb}: {}", text::line(&message.text, 200))));
+                draft.messages.push(message);
+                Ok(())
+            });
+            let sent = sent.await?.pop().unwrap_or_default();
+            run.wake.notify_one();
+            Ok(sent)
+        })
+        .await
+    }
+}

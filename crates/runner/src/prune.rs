@@ -1,0 +1,89 @@
+//! Clearing old runs, on request only.
+
+use agentloop_host::git::Workspace;
+use agentloop_host::machine;
+use agentloop_loops::{Desk, Place};
+use agentloop_protocol::{Doing, LandingStatus, Prune, Pruned, Result};
+
+use crate::budgets::within;
+use crate::runner::Shared;
+use crate::spec::refs_of;
+use crate::{Runner, now};
+
+impl Runner {
+    pub async fn prune(&self, request: Prune) -> Result<Pruned> {
+        let days = within("olderThanDays", request.older_than_days, 0.0..=36_500.0)?.unwrap_or(30.0);
+        self.whole(|shared| async move {
+            let mut pruned = Pruned::default();
+            for id in shared.store.read(|db| db.runs_ended_before(now() + 1 - (days * 86_400_000.0) as i64))? {
+                let list = if prune(&shared, &id, &request).await? { &mut pruned.runs } else { &mut pruned.kept };
+                list.push(id);
+            }
+            shared.changed(None);
+            Ok(pruned)
+        })
+        .await
+    }
+}
+
+/// Says whether the run goes.
+async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
+    let _admitting = shared.admitting.lock().await;
+    let view = shared.view(id)?;
+    let landing = view.landing.as_ref().map(|landing| landing.status);
+    if view.status.is_live() || landing == Some(LandingStatus::Checking) {
+        return Ok(false);
+    }
+    let home = &shared.home;
+    let holds_files = |folder| std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
+    let spec = shared.spec(id).ok();
+    let mut unique = spec.is_none() || holds_files(home.scratch(id)) || holds_files(home.desks(id));
+    let (mut repo, mut refs) = (None, Vec::new());
+    if let Some((spec, git)) =
+        spec.as_ref().and_then(|spec| Some((spec, spec.git.as_ref()?))).filter(|(_, git)| git.repo.common_dir.exists())
+    {
+        let repo = repo.insert(shared.git()?.repo(git.repo.clone()));
+        refs = repo.refs(&refs_of(id)).await?.into_iter().map(|(name, _)| name).collect();
+        // What a successful run set aside was superseded. What any other set aside may still be wanted.
+        let aside = |name: &String| {
+            ["/blocked-", "/asking-", "/unfinished-", "/attempt-"].iter().any(|kind| name.contains(kind))
+        };
+        unique |= !view.status.is_success() && refs.iter().any(aside);
+        if let Some(branch) = git.branch.as_ref().filter(|_| spec.brief.place == Place::Worktree)
+            && let Some(tip) = repo.branch_tip(branch).await?
+        {
+            let head = shared.run(id).ok().map(|run| run.record(|record| record.position.head.commit.clone()));
+            let mut merged =
+                tip == git.base.commit || (landing == Some(LandingStatus::Landed) && head.as_ref() == Some(&tip));
+            if let Some(origin) = git.origin.as_ref().filter(|_| !merged)
+                && let Some(origin) = repo.branch_tip(origin).await?
+            {
+                merged = repo.is_ancestor(&tip, &origin).await?;
+            }
+            unique |= !merged;
+            if repo.is_checked_out(branch).await? {
+                return Ok(false);
+            }
+            refs.push(format!("refs/heads/{branch}"));
+        }
+    }
+    if unique && request.unmerged != Some(true) {
+        return Ok(false);
+    } else if request.dry_run == Some(true) {
+        return Ok(true);
+    }
+    if let Some(repo) = repo {
+        if let Some(left) =
+            Workspace::open(&repo, &home.worktree(id, Desk::Main), &home.private(id, Desk::Main), &[]).await?
+        {
+            left.remove().await?;
+        }
+        repo.delete_refs(&refs).await?;
+    }
+    for folder in [home.desks(id), home.scratch(id), home.records(id)] {
+        machine::remove_tree(&folder).doing(format_args!("remove {}", folder.display()))?;
+    }
+    let id = id.to_owned();
+    shared.store.write(move |db| db.delete_run(&id)).await?;
+    Ok(true)
+}

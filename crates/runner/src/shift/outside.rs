@@ -1,0 +1,132 @@
+//! Noticing what was changed from outside, and taking it in once the user has seen it.
+
+use agentloop_loops::{Checkpoint, Context, Desk, Flow, Halt, Place};
+use agentloop_protocol::{Error, Merge, text};
+
+use super::Shift;
+use super::session::AGENT_NAME;
+use crate::record::Outside;
+use crate::spec::refs_of;
+use crate::{lock, now};
+
+impl Shift {
+    /// At the start of a shift: opens the main desk, and makes sure that it and the branch are as they were stored.
+    pub(super) async fn reconcile(&self) -> Flow<()> {
+        let Some((repo, git)) = self.git() else { return self.desk(Desk::Main).await.map(drop) };
+        let (retried, unsettled, outside) =
+            self.run.record(|record| (record.retried, record.unsettled, record.outside));
+        let placed = lock(&self.pending).position.placed;
+        let own_branch = git.branch.as_deref().filter(|_| self.spec.brief.place == Place::Worktree);
+        if retried {
+            repo.clear_stale_locks(own_branch, &refs_of(&self.run.id));
+        }
+        if placed && outside != Outside::Accepted && self.reopen(Desk::Main).await?.is_none() {
+            return Err(self.differs("Its worktree was removed."));
+        }
+        let tree = self.desk(Desk::Main).await?.snapshot().await?;
+        self.move_branch().await?;
+        if !placed && git.branch.is_none() && self.head() == git.base {
+            // With no checkpoints the folder may start dirty, and that is not the run's work.
+            let commit = repo.commit(&tree, &[&git.base.commit], "start").await?;
+            let position = &mut lock(&self.pending).position;
+            (position.start, position.fetched, position.head) =
+                (commit.clone(), tree.clone(), Checkpoint { commit, tree: tree.clone() });
+            position.tree = tree;
+            return Ok(());
+        }
+        if unsettled && outside != Outside::Accepted {
+            self.guard_branch().await?;
+            return self.settle().await;
+        }
+        let stored = lock(&self.pending).position.tree.clone();
+        if outside == Outside::Accepted || (git.branch.is_none() && tree != stored) {
+            return self.adopt(&stored, &tree).await;
+        }
+        self.guard_branch().await?;
+        if tree != stored {
+            let paths: Vec<String> =
+                self.changes(&stored, &tree).await?.into_iter().map(|change| change.path).collect();
+            return Err(
+                self.differs(&format!("These files differ from its last snapshot: {}.", text::list(&paths, 10)))
+            );
+        }
+        Ok(())
+    }
+
+    /// Makes sure that the branch is where the run left it, and still checked out.
+    pub(super) async fn guard_branch(&self) -> Flow<()> {
+        let Some((repo, branch)) = self.git().and_then(|(repo, git)| Some((repo, git.branch.as_ref()?))) else {
+            return Ok(());
+        };
+        let (expected, accepted) =
+            self.run.record(|record| (record.position.head.commit.clone(), record.outside == Outside::Accepted));
+        let desk = self.opened(Desk::Main).await;
+        if let Some(workspace) = desk.as_ref().and_then(|desk| desk.workspace.as_ref()) {
+            let found = workspace.checked_out().await?;
+            if found.as_ref() != Some(branch) {
+                let found = found.map_or("no branch".into(), |found| format!("`{found}`"));
+                return Err(self.differs(&format!("Its workspace has {found} checked out, not `{branch}`.")));
+            }
+        }
+        match repo.branch_tip(branch).await? {
+            Some(tip) if tip == expected || (accepted && tip == self.head().commit) => Ok(()),
+            // With the sandbox off an agent can commit. Its edits stay, to be judged like any others.
+            Some(tip) if repo.committer(&tip).await? == AGENT_NAME => {
+                repo.set_refs(&[(format!("{}agent-{}", refs_of(&self.run.id), &tip[..12]), tip.clone())]).await?;
+                repo.move_branch(branch, &expected, &tip).await?;
+                if let Some(desk) = desk {
+                    desk.sync_index(&expected).await?;
+                }
+                Ok(())
+            }
+            Some(tip) => {
+                Err(self.differs(&format!("The branch `{branch}` is at {}, not at {}.", &tip[..12], &expected[..12])))
+            }
+            None => Err(self.differs(&format!("The branch `{branch}` was deleted."))),
+        }
+    }
+
+    fn differs(&self, what: &str) -> Halt {
+        lock(&self.pending).outside = true;
+        Halt::Pause(Error::conflict(
+            format!("The run was changed from outside. {what}"),
+            "Undo that, or leave it and resume: the run then takes the change as its own and checks its work again.",
+        ))
+    }
+
+    /// Takes the branch and the files as they are.
+    async fn adopt(&self, stored: &str, tree: &str) -> Flow<()> {
+        let Some((repo, git)) = self.git() else { return Ok(()) };
+        let (old, mut changed) = (self.head(), tree != stored);
+        if let Some(branch) = &git.branch {
+            let in_worktree = self.spec.brief.place == Place::Worktree;
+            match repo.branch_tip(branch).await? {
+                None => repo.set_refs(&[(format!("refs/heads/{branch}"), old.commit.clone())]).await?,
+                Some(tip) if tip == old.commit => {}
+                Some(tip) => {
+                    changed = true;
+                    // This also keeps the old checkpoints reachable, should the branch have been reset.
+                    let name = format!("before-outside-change-{}", now() / 1_000);
+                    let kept = self.keep(tree, &name, "before a change from outside").await?.unwrap_or_default();
+                    let head = Checkpoint { tree: repo.tree_of(&tip).await?, commit: tip };
+                    let merged = match repo.merge(&old.commit, &head.commit, &kept).await? {
+                        Merge::Clean(merged) => merged,
+                        Merge::Conflict(_) => head.tree.clone(),
+                    };
+                    self.restore(Desk::Main, &merged).await?;
+                    lock(&self.pending).position.head = head;
+                }
+            }
+            lock(&self.pending).position.moving_from = None;
+            if let Some(workspace) = self.desk(Desk::Main).await?.workspace.as_ref().filter(|_| in_worktree) {
+                workspace.attach(branch).await?;
+                workspace.sync_index(&self.head().commit).await?;
+            }
+        }
+        let mut state = self.run.record(|record| record.state.clone());
+        if changed {
+            state.doubt();
+        }
+        self.commit(Some(state), |_| {}).await
+    }
+}

@@ -1,0 +1,222 @@
+//! Holding one session: its gates, its memory files, its transcript and its cost.
+
+use std::path::Path;
+
+use agentloop_host::git::memory;
+use agentloop_loops::{Ask, Context, Desk, Flow, Halt, MEMORY, Place, Reply};
+use agentloop_protocol::{
+    EntryKind, EventKind, Kind, Result, Role, SessionEnd, SessionJob, SessionOutcome, SessionView,
+};
+use agentloop_state::transcript;
+
+use super::Shift;
+use super::checks::Access;
+use crate::runner::Shared;
+use crate::{clock, lock, now};
+
+/// The name on any commit that an agent manages to make.
+pub(super) const AGENT_NAME: &str = "agentloop agent";
+pub(super) const NOTES_BYTES: usize = 32 << 10;
+/// Permission denials in one session that the user hears of.
+const DENIALS: u32 = 3;
+
+/// What a run's sessions add up to, those of steps that were dropped included.
+#[derive(Default)]
+pub(super) struct Tally {
+    sessions: u32,
+    pub cost_usd: Option<f64>,
+    tokens: Option<u64>,
+}
+
+impl Tally {
+    pub fn load(shared: &Shared, run: &str) -> Result<Self> {
+        let mut tally = Self::default();
+        for mut session in shared.store.read(|db| db.sessions(run))? {
+            tally.sessions = session.number;
+            tally.add(&session);
+            if session.ended_at.is_none() {
+                // Its daemon died. When is not known.
+                session.ended_at = Some(session.started_at);
+                let run = run.to_owned();
+                drop(shared.store.write(move |db| db.save_session(&run, &session)));
+            }
+        }
+        Ok(tally)
+    }
+
+    fn add(&mut self, session: &SessionView) {
+        self.cost_usd = session.cost_usd.map(|cost| cost + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
+        self.tokens = session.tokens.map(|tokens| tokens.saturating_add(self.tokens.unwrap_or(0))).or(self.tokens);
+    }
+
+    pub fn totals(&self) -> (Option<f64>, Option<u64>) {
+        (self.cost_usd.map(|cost| (cost * 1e6).round() / 1e6), self.tokens)
+    }
+}
+
+impl Shift {
+    pub(super) async fn hold_session(&self, ask: Ask) -> Flow<Reply> {
+        let (shared, brief) = (&self.shared, &self.spec.brief);
+        let agent = self.spec.crew.agent(ask.role);
+        let budgets = self.run.record(|record| record.budgets.clone());
+        let cost = lock(&self.tally).cost_usd;
+        if let Some(reason) = budgets.spent(cost) {
+            return Err(Halt::Budget(reason));
+        }
+        shared.engines.admit(shared, &agent.engine, budgets.quota_reserve)?;
+        let engine = shared.engines.ready(shared, &agent.engine).await?;
+
+        let mut desk = self.desk(ask.desk).await?;
+        let before = self.provision(&mut desk).await?;
+        let edits = matches!(ask.role, Role::Worker | Role::Fixer);
+        // In place nothing can be dropped afterwards, so a judge may not write at all.
+        let read_only = !edits && brief.place != Place::Worktree;
+        let temp = self.temp()?;
+        let mut site = self.site(&desk, temp.path(), if read_only { Access::Read } else { Access::Write })?;
+        self.write_memory(&desk.dir)?;
+        let variables = [
+            ("AGENTLOOP_RUN", self.run.id.clone()),
+            ("AGENTLOOP_ROLE", ask.role.to_string()),
+            ("GIT_COMMITTER_NAME", AGENT_NAME.into()),
+        ];
+        let item = ask.item.map(|item| ("AGENTLOOP_ITEM", item.to_string()));
+        site.env.extend(variables.into_iter().chain(item).map(|(name, value)| (name.to_owned(), value)));
+        // Sessions that run side by side share what is left.
+        let sharers = if ask.desk == Desk::Main { 1 } else { lock(&self.desks).len().max(2) - 1 };
+        let job = SessionJob {
+            site,
+            engine: agent.engine.clone(),
+            model: agent.model.clone(),
+            effort: agent.effort.clone(),
+            role: ask.role,
+            prompt: ask.prompt,
+            read_only,
+            web_search: brief.research,
+            max_cost_usd: budgets.max_cost_usd.map(|cap| (cap - cost.unwrap_or(0.0)) / sharers as f64),
+            timeout_ms: match ask.role {
+                Role::Supervisor => self.spec.crew.supervisor_timeout_ms,
+                _ => clock::minutes(shared.config.task_timeout_min),
+            },
+            idle_ms: clock::minutes(shared.config.idle_timeout_min),
+        };
+
+        let session = self.begin_session(&job, ask.cycle, ask.item);
+        let mut transcript = transcript::Writer::create(&shared.home.transcript(&self.run.id, session.number))?;
+        transcript.push(EntryKind::Prompt, &job.prompt);
+        transcript.flush();
+        desk.tree = None;
+        let held = shared.executor.session(&*engine, &job, &self.abort, |entries| {
+            entries.iter().for_each(|entry| transcript.push(entry.kind, &entry.text));
+            transcript.flush();
+            shared.tell(Some(&self.run.id), true);
+        });
+        let outcome = held.await;
+        if let Ok(SessionOutcome { end: SessionEnd::CutShort(why) | SessionEnd::Transient(why), .. }) = &outcome {
+            transcript
+                .push(EntryKind::Notice, if self.abort.is_cancelled() { "The session was stopped." } else { why });
+            transcript.flush();
+        }
+        self.end_session(session, outcome.as_ref().ok());
+        let outcome = outcome?;
+
+        if !edits {
+            self.put_back(&mut desk, &before).await?;
+        } else if let Some(notes) = self.carried_notes().and_then(|file| memory::read(&desk.dir, file, NOTES_BYTES)) {
+            lock(&self.pending).position.notes = String::from_utf8_lossy(&notes).into_owned();
+        }
+        if self.abort.is_cancelled() {
+            return Err(Halt::Aborted);
+        }
+        if outcome.denials >= DENIALS {
+            self.note(format!("A {} was denied permission again and again; its transcript shows for what.", ask.role));
+        }
+        shared.engines.observe(shared, &agent.engine, &outcome)?;
+        match outcome.end {
+            SessionEnd::Finished => Ok(Reply { message: outcome.message, cut_short: None }),
+            SessionEnd::CutShort(why) => Ok(Reply { message: outcome.message, cut_short: Some(why) }),
+            SessionEnd::OverBudget if sharers > 1 => {
+                Err(Halt::Retry("A worker used up its share of `maxCostUsd`.".into()))
+            }
+            SessionEnd::OverBudget => Err(Halt::Budget("A session reached what was left of `maxCostUsd`.".into())),
+            SessionEnd::Transient(cause) => Err(Halt::Retry(cause)),
+            SessionEnd::Limited { .. } => Err(Halt::Retry("The engine hit its usage limit.".into())),
+            SessionEnd::Blocked(error) => Err(Halt::Pause(error)),
+        }
+    }
+
+    /// These writes are not waited for: the step's own transaction comes after them.
+    fn begin_session(&self, job: &SessionJob, cycle: u32, item: Option<u32>) -> SessionView {
+        let number = {
+            let mut tally = lock(&self.tally);
+            tally.sessions += 1;
+            tally.sessions
+        };
+        let (role, engine, prompt_bytes) = (job.role, job.engine.clone(), job.prompt.len() as u64);
+        let session = SessionView {
+            number,
+            role,
+            cycle,
+            item,
+            engine,
+            started_at: now(),
+            prompt_bytes,
+            ..SessionView::default()
+        };
+        let on = item.map(|item| format!(" on item {item}")).unwrap_or_default();
+        let activity = format!("{} {cycle}: {role}{on}", crate::read::cycle_word(self.spec.kind));
+        self.show(&activity);
+        self.save_session(session.clone(), Some(format!("{activity} ({}).", job.engine)));
+        session
+    }
+
+    fn end_session(&self, mut session: SessionView, outcome: Option<&SessionOutcome>) {
+        session.ended_at = Some(now());
+        (session.cost_usd, session.tokens) =
+            outcome.map(|outcome| (outcome.cost_usd, outcome.tokens)).unwrap_or_default();
+        lock(&self.tally).add(&session);
+        self.save_session(session, None);
+    }
+
+    fn save_session(&self, session: SessionView, event: Option<String>) {
+        let (shared, run) = (self.shared.clone(), self.run.id.clone());
+        let id = run.clone();
+        let saved = shared.store.write(move |db| {
+            event
+                .iter()
+                .try_for_each(|event| db.add_event(session.started_at, Some(&id), EventKind::Progress, event))?;
+            db.save_session(&id, &session)
+        });
+        tokio::spawn(async move {
+            if saved.await.is_ok() {
+                shared.changed(Some(&run));
+            }
+        });
+    }
+
+    /// The notes file, if it is one that the daemon carries because the project does not track it.
+    pub(super) fn carried_notes(&self) -> Option<&str> {
+        self.spec.brief.state_file.as_deref().filter(|file| file.starts_with(MEMORY))
+    }
+
+    /// Every session finds the memory as it was frozen, whatever the last one did to it.
+    fn write_memory(&self, dir: &Path) -> Result<()> {
+        let brief = &self.spec.brief;
+        let notes = self.carried_notes().map(|_| self.notes()).unwrap_or_default();
+        let worklog = if self.spec.kind == Kind::Metric { self.worklog()? } else { String::new() };
+        let files: &[(&str, &str)] = match self.spec.kind {
+            Kind::Task => &[],
+            Kind::Plan => &[("PLAN.md", &brief.text), ("GUIDELINES.md", &brief.guidelines), ("STATE.md", &notes)],
+            Kind::Goal => {
+                &[("GOAL.md", &brief.text), ("GUIDELINES.md", &brief.guidelines), ("CONTEXT.md", &brief.background)]
+            }
+            Kind::Metric => &[("GUIDELINES.md", &brief.guidelines), ("worklog.md", &worklog)],
+        };
+        files.iter().filter(|(_, text)| !text.is_empty()).try_for_each(|(name, text)| memory::write(dir, name, text))
+    }
+
+    pub(super) fn show(&self, activity: &str) {
+        if self.run.status().is_live() {
+            self.run.show(&self.shared, |view| view.activity = Some(activity.into()));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Making a desk, and giving it its dependencies.
+
+use std::path::PathBuf;
+
+use agentloop_host::git::Workspace;
+use agentloop_host::setup;
+use agentloop_loops::{Context, Desk, Flow, Halt, Place};
+use agentloop_protocol::{ChangeKind, CheckCommand, CheckResult, Doing, Error, FileChange, text};
+
+use super::Shift;
+use super::checks::Access;
+use super::desk::OpenDesk;
+use crate::lock;
+
+impl Shift {
+    /// Present once a desk is set up. It lists the files that setup made, which stay out of snapshots.
+    fn ready_file(&self, desk: Desk) -> PathBuf {
+        self.shared.home.private(&self.run.id, desk).join("set-up")
+    }
+
+    /// The desk as an earlier shift left it, if one did.
+    pub(super) async fn reopen(&self, desk: Desk) -> Flow<Option<OpenDesk>> {
+        let Some(repo) = &self.repo else { return Ok(None) };
+        let (home, id) = (&self.shared.home, &self.run.id);
+        let private = home.private(id, desk);
+        let workspace = match self.spec.brief.place {
+            Place::Worktree => {
+                let made = std::fs::read_to_string(self.ready_file(desk)).unwrap_or_default();
+                let excludes: Vec<&str> = setup::ARTEFACTS.iter().copied().chain(made.lines()).collect();
+                Workspace::open(repo, &home.worktree(id, desk), &private, &excludes).await?
+            }
+            _ if desk == Desk::Main => {
+                Some(Workspace::in_place(repo, &self.spec.folder, &private, setup::ARTEFACTS).await?)
+            }
+            _ => None,
+        };
+        Ok(workspace.map(|workspace| self.describe_desk(desk, Some(workspace))))
+    }
+
+    pub(super) async fn prepare(&self, desk: Desk) -> Flow<OpenDesk> {
+        let Some((repo, git)) = self.git().filter(|_| self.spec.brief.place == Place::Worktree) else {
+            if self.spec.folder == self.shared.home.scratch(&self.run.id) {
+                std::fs::create_dir_all(&self.spec.folder).doing("create a scratch folder")?;
+            }
+            let mut open = self.reopen(desk).await?.unwrap_or_else(|| self.describe_desk(desk, None));
+            self.set_up(&mut open).await?;
+            return Ok(open);
+        };
+        let mut open = match self.reopen(desk).await? {
+            Some(open) if self.ready_file(desk).exists() => return Ok(open),
+            Some(open) => open,
+            None => {
+                self.show("Making a worktree");
+                let (home, id, head) = (&self.shared.home, &self.run.id, self.head());
+                let branch = git.branch.as_deref().filter(|_| desk == Desk::Main);
+                let (dir, private) = (home.worktree(id, desk), home.private(id, desk));
+                let workspace = Workspace::create(repo, &dir, &private, branch, &head.commit, setup::ARTEFACTS).await?;
+                let mut open = self.describe_desk(desk, Some(workspace));
+                open.tree = Some(head.tree);
+                open
+            }
+        };
+        // Setup runs install scripts with the network on, so it runs on the user's own commit and never on agents' work.
+        self.put_back(&mut open, &git.base.tree).await?;
+        open.fetched.clone_from(&git.base.tree);
+        self.set_up(&mut open).await?;
+        let after = open.snapshot().await?;
+        let made = if after == git.base.tree {
+            String::new()
+        } else {
+            as_patterns(&repo.changes(&git.base.tree, &after).await?)
+        };
+        if !made.is_empty() {
+            self.mark_ready(desk, &made)?;
+            open = self.reopen(desk).await?.ok_or_else(|| Error::internal("reopen a worktree", "it is gone"))?;
+            open.fetched.clone_from(&git.base.tree);
+        }
+        let tree = if desk == Desk::Main { lock(&self.pending).position.tree.clone() } else { self.head().tree };
+        self.overwrite(&mut open, &tree).await?;
+        self.mark_ready(desk, &made)?;
+        Ok(open)
+    }
+
+    fn mark_ready(&self, desk: Desk, made: &str) -> Flow<()> {
+        Ok(std::fs::write(self.ready_file(desk), made).doing("mark a worktree as set up")?)
+    }
+
+    async fn set_up(&self, desk: &mut OpenDesk) -> Flow<()> {
+        let Some(command) = self.shared.setup_command(&self.spec.folder, &desk.dir, self.spec.brief.place) else {
+            return Ok(());
+        };
+        self.show("Setting up");
+        let result = self.execute(desk, CheckCommand::Shell(command.clone()), Access::Fetch).await?.result;
+        if !result.passed {
+            let output = result.output.unwrap_or_default();
+            return Err(Halt::Pause(Error::unavailable(
+                format!(
+                    "The setup command `{}` failed:\n{}",
+                    text::line(&command, 200),
+                    text::ends(output.trim(), 2_000)
+                ),
+                "Fix that, or give the project another `setup` in config.json (\"\" for none) and restart the daemon. Then resume.",
+            )));
+        }
+        Ok(())
+    }
+
+    /// Fetches dependencies, with install scripts off, if a manifest differs from when they were last fetched.
+    pub(super) async fn refetch(&self, desk: &mut OpenDesk) -> Flow<Option<CheckResult>> {
+        let tree = desk.snapshot().await?;
+        if tree == desk.fetched || self.shared.project_config(&self.spec.folder).setup.as_deref() == Some("") {
+            return Ok(None);
+        }
+        let changed = self.changes(&desk.fetched, &tree).await?.into_iter().map(|change| change.path);
+        let manifests: Vec<String> =
+            changed.filter(|path| !path.starts_with("../") && setup::is_manifest(path)).collect();
+        let mut result = None;
+        if let Some(command) = (!manifests.is_empty()).then(|| setup::refetch(&desk.dir, &manifests)).flatten() {
+            self.show("Fetching dependencies");
+            result = Some(self.execute(desk, CheckCommand::Shell(command), Access::Fetch).await?.result);
+        }
+        desk.fetched = desk.snapshot().await?;
+        Ok(result)
+    }
+
+    /// Before a job: the dependencies of the desk's tree, which stays as it is. Gives that tree.
+    pub(super) async fn provision(&self, desk: &mut OpenDesk) -> Flow<String> {
+        let tree = desk.snapshot().await?;
+        if self.spec.brief.place == Place::Worktree && self.refetch(desk).await?.is_some() {
+            self.overwrite(desk, &tree).await?;
+            desk.fetched.clone_from(&tree);
+        }
+        Ok(tree)
+    }
+}
+
+/// The added files, as lines of a `.gitignore`.
+fn as_patterns(changes: &[FileChange]) -> String {
+    let added = changes.iter().filter(|change| change.kind == ChangeKind::Added && !change.path.contains('\n'));
+    let escape = |c: char| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c]);
+    added.map(|change| format!("/{}\n", change.path.chars().flat_map(escape).collect::<String>())).collect()
+}

@@ -1,0 +1,82 @@
+//! What a launch froze. It is stored once and never changes.
+
+use std::path::PathBuf;
+
+use agentloop_host::git::RepoPlace;
+use agentloop_loops::{Brief, Checkpoint};
+use agentloop_protocol::{Kind, Role};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Spec {
+    pub kind: Kind,
+    pub brief: Brief,
+    /// The project, or a task's scratch folder.
+    pub folder: PathBuf,
+    pub git: Option<GitSpec>,
+    pub crew: Crew,
+    pub holdout: Option<PathBuf>,
+    /// `verify` came from a line in the project's instructions.
+    pub verify_from_line: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct GitSpec {
+    pub repo: RepoPlace,
+    /// The project's path in the repository: empty, or ending in `/`.
+    pub prefix: String,
+    /// The branch that takes the checkpoints, if any does.
+    pub branch: Option<String>,
+    /// The branch that the run started from.
+    pub origin: Option<String>,
+    pub base: Checkpoint,
+    /// In place: memory files that were not committed as they stood, which checkpoints leave as they were.
+    pub left_out: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Crew {
+    pub worker: Agent,
+    pub critic: Agent,
+    pub supervisor: Agent,
+    pub supervisor_timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Agent {
+    pub engine: String,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+}
+
+impl Crew {
+    pub fn agent(&self, role: Role) -> &Agent {
+        match role {
+            Role::Worker | Role::Fixer => &self.worker,
+            Role::Critic => &self.critic,
+            Role::Supervisor => &self.supervisor,
+        }
+    }
+}
+
+impl GitSpec {
+    /// A path of the repository, as the project sees it.
+    pub fn shown(&self, path: &str) -> String {
+        path.strip_prefix(&self.prefix).map_or_else(|| format!("{}{path}", self.up()), str::to_owned)
+    }
+
+    /// The reverse of `shown`.
+    pub fn stored(&self, path: &str) -> String {
+        let outside = path.strip_prefix(&self.up()).filter(|_| !self.prefix.is_empty());
+        outside.map_or_else(|| format!("{}{path}", self.prefix), str::to_owned)
+    }
+
+    fn up(&self) -> String {
+        "../".repeat(self.prefix.matches('/').count())
+    }
+}
+
+/// Where a run's refs lie.
+pub(crate) fn refs_of(run: &str) -> String {
+    format!("refs/agentloop/{run}/")
+}
