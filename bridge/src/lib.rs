@@ -27,6 +27,7 @@ use axum::http::StatusCode;
 use axum::routing::{any, get};
 
 pub use client::Client;
+pub use origin::parse as parse_origin;
 pub use stdio::stdio;
 
 #[derive(Clone)]
