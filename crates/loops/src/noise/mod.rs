@@ -5,6 +5,8 @@
 //! measurement of what was kept. `docs/noise.md` has the error rates.
 
 mod stats;
+#[cfg(test)]
+mod tests;
 
 use agentloop_protocol::Direction;
 use serde::{Deserialize, Serialize};
@@ -23,12 +25,13 @@ const PROOF: f64 = 2.3;
 const FINAL_SAMPLES: usize = 3;
 // The rest are in standard deviations of one sample.
 /// The apparent gain that is worth another pair of samples.
-const PROMISE: f64 = 0.9;
+const PROMISE: f64 = 0.6;
+/// The apparent loss that is sampled again, since one bad sample may be a hiccup of the machine.
+const HICCUP: f64 = 1.25;
 /// The apparent loss at which a change with less code is dropped early.
 const CLEAR_LOSS: f64 = 2.5;
-/// The measured loss that counts as equal, for one change and for all changes since the last gain.
+/// The measured loss that counts as equal, for one change and for a run of them together.
 const EQUAL: f64 = 0.75;
-const EQUAL_IN_ALL: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,7 +82,7 @@ pub struct Gauge {
     recent: Vec<f64>,
     /// Trials since the best was last sampled.
     age: u32,
-    /// Where the best stood before the changes that were kept as equal.
+    /// Where the best stood before the changes that were kept as equal, until a gain is clearly past it.
     mark: Option<f64>,
 }
 
@@ -88,12 +91,12 @@ impl Gauge {
     pub fn from_baseline(samples: &[f64], direction: Direction) -> Option<Self> {
         let first = *samples.first()?;
         let steady = samples.iter().all(|sample| same(*sample, first));
-        // A value with few digits may come from a coarse timer, which repeats by luck.
+        // A coarse timer repeats by luck. A long whole number, such as a size, is unlikely to come from one.
         let digits = format!("{first:e}").bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count();
-        let needed = match (steady, digits) {
+        let needed = match (steady, digits >= 4 && first.fract() == 0.0) {
             (false, _) => NOISY_BASELINE,
-            (true, 4..) => 3,
-            (true, _) => 6,
+            (true, true) => 3,
+            (true, false) => 6,
         };
         if samples.len() < needed {
             return None;
@@ -144,7 +147,10 @@ impl Gauge {
         let own = gaps(candidate.get(1..).unwrap_or_default());
         if let Some(keep) = decision.keep {
             self.recent = candidate;
-            self.mark = (keep == Keep::Simpler).then(|| self.mark.unwrap_or(centre(&best, sd)));
+            self.mark = match keep {
+                Keep::Simpler => self.mark.or(Some(centre(&best, sd))),
+                Keep::Better => self.mark.filter(|mark| self.best < mark + sd),
+            };
             // A program that got ten times faster has a tenth of the noise.
             if !own.is_empty() && !(sd / 3.0..=sd * 3.0).contains(&spread(&own)) {
                 self.gaps.clear();
@@ -176,8 +182,7 @@ impl Gauge {
             best = [last(&best, 2), &[take(Side::Best)?]].concat();
         }
         let level = centre(&best, sd);
-        // One very bad sample may be a hiccup of the machine.
-        if first < level - CLEAR_LOSS * sd {
+        if first < level - HICCUP * sd {
             candidate.push(take(Side::Candidate)?);
         }
         if !promising(centre(&candidate, sd) - level) {
@@ -215,7 +220,7 @@ impl Gauge {
     fn is_equal(&self, candidate: &[f64], best: &[f64], sd: f64) -> bool {
         let value = centre(candidate, sd);
         value >= centre(best, sd) - EQUAL * sd
-            && self.mark.is_none_or(|mark| value >= mark - EQUAL_IN_ALL * sd)
+            && self.mark.is_none_or(|mark| value >= mark - EQUAL * sd)
             && lead(best, candidate, sd) < PROOF
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn spread(gaps: &[f64]) -> f64 {
     // A coarse timer repeats itself so often that the median gap is zero.
     let quantiles = [gaps.len() / 2, gaps.len() * 3 / 4].into_iter().filter_map(|index| gaps.get(index).copied());
     let Some(usual) = quantiles.into_iter().find(|gap| *gap > 0.0) else { return 0.0 };
-    gaps.retain(|gap| *gap <= 5.0 * usual);
+    gaps.retain(|gap| *gap <= 4.0 * usual);
     usual * (gaps.iter().map(|gap| (gap / usual).powi(2)).sum::<f64>() / (2 * gaps.len()) as f64).sqrt()
 }
 

@@ -6,6 +6,8 @@ mod metric;
 mod outline;
 mod plan;
 mod select;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod verify;
 mod words;

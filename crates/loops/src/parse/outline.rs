@@ -7,6 +7,9 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use super::words::{self, Topic};
 use super::{encoding, pattern};
 
+/// Lists and quotes nest no further than this, since every later line costs the parser as much as their depth.
+const DEEPEST_COLUMN: usize = 64;
+
 /// A heading and all that is under it.
 pub(super) struct Section {
     pub title: String,
@@ -135,7 +138,10 @@ fn blocks_only(text: &str) -> String {
         let rule = rest.bytes().all(|byte| matches!(byte, b'*' | b'_' | b' ' | b'\n'));
         let mut lead = true;
         for (at, c) in rest.char_indices() {
+            let marks =
+                c == '>' || rest[at + c.len_utf8()..].starts_with([' ', '\t']) || (at < 10 && rest.len() == at + 2);
             let inline = match c {
+                _ if lead && marks && c.is_ascii_punctuation() && line.len() - rest.len() + at > DEEPEST_COLUMN => true,
                 '*' | '_' => !rule && !(lead && rest[at + 1..].starts_with([' ', '\t'])),
                 '<' => !(lead && rest[at..].starts_with("<!--")),
                 '[' | ']' | '\\' | '&' => true,
@@ -192,8 +198,9 @@ impl Reader<'_> {
 
     fn heading(&mut self, level: usize, span: Range<usize>) {
         let line = first_line(&self.text[span.clone()]).trim().trim_start_matches('#').trim_start();
-        let ticked = self.checkbox(span.start + self.text[span.clone()].find(line).unwrap_or(0));
-        let title = line.get(ticked.map_or(0, |(length, _)| length)..).unwrap_or_default();
+        let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | ')' | '-' | ' '));
+        let ticked = self.checkbox(span.start + self.text[span.clone()].find(unnumbered).unwrap_or(0));
+        let title = ticked.and_then(|(length, _)| unnumbered.get(length..)).unwrap_or(line);
         let unclosed = title.trim_end_matches('#');
         let title = if unclosed.ends_with(' ') { unclosed } else { title }.trim().to_owned();
         while let Some(ended) = self.open.pop_if(|open| self.out.sections[*open].level >= level) {

@@ -97,7 +97,8 @@ fn titled(line: &str, detail: String, done: bool) -> PlanItem {
     let line = line.strip_prefix("* ").unwrap_or(line);
     let bold = line.strip_prefix("**").and_then(|line| line.strip_suffix("**")).filter(|inner| !inner.contains("**"));
     let line = bold.unwrap_or(line).trim();
-    let title = text::line(if line.is_empty() { &detail } else { line }, TITLE_BYTES);
+    let title = [line, &detail].into_iter().find(|text| !text.trim().is_empty()).unwrap_or("Untitled");
+    let title = text::line(title, TITLE_BYTES);
     let detail = if line.len() > TITLE_BYTES { paragraphs([line.to_owned(), detail]) } else { detail };
     PlanItem { title, detail, done }
 }

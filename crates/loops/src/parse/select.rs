@@ -20,10 +20,11 @@ pub(super) struct Found<'a> {
 
 /// A plan's items. None means that the whole text is one.
 pub(super) fn plan(outline: &Outline) -> Vec<Found<'_>> {
-    let rules: [fn(&Outline) -> Vec<Found<'_>>; 5] = [
-        |outline| headings(outline, Series::Task),
+    let rules: [fn(&Outline) -> Vec<Found<'_>>; 6] = [
+        |outline| headings(outline, |section| in_series(section, Series::Task)),
+        boxed_headings,
         checkboxes,
-        |outline| headings(outline, Series::Phase),
+        |outline| headings(outline, |section| in_series(section, Series::Phase)),
         steps,
         list,
     ];
@@ -93,10 +94,22 @@ fn entries(outline: &Outline) -> impl Iterator<Item = &Entry> {
     outline.entries.iter().filter(move |entry| entry.topic != Topic::Aside && says_something(entry))
 }
 
-fn headings(outline: &Outline, series: Series) -> Vec<Found<'_>> {
-    let in_series = |section: &&Section| words::numbered(&section.title).is_some_and(|(own, ..)| own == series);
+fn in_series(section: &Section, series: Series) -> bool {
+    words::numbered(&section.title).is_some_and(|(own, ..)| own == series)
+}
+
+/// Headings such as "1. [ ] Set up", unless that would lose a checkbox outside them.
+fn boxed_headings(outline: &Outline) -> Vec<Found<'_>> {
+    let found = headings(outline, |section| section.ticked.is_some());
+    let mut spans: Vec<_> = found.iter().flat_map(|item| item.spans.clone()).collect();
+    spans.sort_by_key(|span| span.start);
+    let all_inside = entries(outline).all(|entry| entry.ticked.is_none() || within(&spans, entry.span.start));
+    if all_inside { found } else { vec![] }
+}
+
+fn headings(outline: &Outline, is_item: fn(&Section) -> bool) -> Vec<Found<'_>> {
     let all: Vec<_> =
-        outline.sections.iter().filter(|section| section.topic != Topic::Aside).filter(in_series).collect();
+        outline.sections.iter().filter(|section| section.topic != Topic::Aside && is_item(section)).collect();
     let mut sections = outermost(all.iter().copied());
     if sections.len() == 1 && sections[0].level == 1 && all.len() > 2 {
         // The document's own title is "Task 7", and its steps are the work.

@@ -21,6 +21,7 @@ const SEPARATORS: [char; 16] = ['-', '‐', '‑', '‒', '–', '—', '―', '
 /// The verdict that a message gives. None if it gives none, or two that disagree.
 pub fn verdict(message: &str) -> Option<Verdict> {
     let message = encoding::unify(message);
+    let message = pattern!(r"(?ms)^ *<!--.*?-->").replace_all(&message, "");
     let lines: Vec<_> = message.lines().collect();
     let claims = claims(&lines);
     let given: Vec<_> = (0..claims.len()).filter(|index| is_given(&claims, *index, &lines)).collect();
@@ -28,9 +29,14 @@ pub fn verdict(message: &str) -> Option<Verdict> {
     if given.iter().any(|index| discriminant(&claims[*index].kind) != discriminant(&claims[last].kind)) {
         return None;
     }
+    // A FAIL that comes later and only seems quoted may be the critic's last word.
+    let overturned = claims[last + 1..].iter().any(|later| later.rejects() && !later.is_echo() && later.is_own());
+    if overturned && !claims[last].rejects() {
+        return None;
+    }
     // A verdict may be repeated bare at the end, after it was given with its reasons.
     let index = given.iter().rev().copied().find(|index| !claims[*index].words().is_empty()).unwrap_or(last);
-    let end = claims.get(index + 1).map_or(lines.len(), |next| next.first);
+    let end = given.iter().find(|next| **next > index).map_or(lines.len(), |next| claims[*next].first);
     let reasons = || text::ends(&reasons(&claims[index], &lines[..end]), limits::MESSAGE_CHARS).into_owned();
     Some(match claims[index].kind {
         Verdict::Fail(_) => Verdict::Fail(reasons()),
@@ -50,10 +56,36 @@ struct Claim<'a> {
     lead: &'a str,
     tail: &'a str,
     fenced: bool,
+    /// Whether the lines above it make it someone else's text.
     quoted: bool,
 }
 
 impl Claim<'_> {
+    fn rejects(&self) -> bool {
+        matches!(self.kind, Verdict::Fail(_) | Verdict::Improve(_))
+    }
+
+    /// Whether the text before it on its line leaves it the critic's own: markup, or a whole plain sentence.
+    fn is_own(&self) -> bool {
+        let (lead, start) = (self.lead, self.lead.trim_start());
+        let diff = start.starts_with(['+', '-']) && !start[1..].starts_with([' ', '\t']);
+        if diff
+            || start.starts_with("//")
+            || start.starts_with("- [ ]")
+            || lead.contains(['>', '<', '"', '“', '«', '~'])
+        {
+            return false;
+        }
+        if !lead.contains(char::is_alphabetic) {
+            return !lead.contains(['\'', '‘', '(', '|']);
+        }
+        let lead = lead.trim_end_matches(EMPHASIS);
+        let ended = lead.ends_with(". ") || lead.ends_with("! ") || lead.trim_end().ends_with('。');
+        let concludes = self.rejects() && (lead.ends_with(", ") || lead.ends_with(" so "));
+        let in_quotes = lead.matches('`').count() % 2 == 1 || lead.contains(':') || lead.contains(" '");
+        (ended || concludes) && !in_quotes && !lead.contains("e.g.") && !distances(lead)
+    }
+
     /// The tail without its separator and the emphasis that closes the verdict.
     fn words(&self) -> &str {
         let tail = self.tail.trim_start_matches(EMPHASIS).trim_start();
@@ -61,8 +93,8 @@ impl Claim<'_> {
         let mut words =
             if tail.trim_start_matches(EMPHASIS).starts_with(' ') { tail.trim_start_matches(EMPHASIS) } else { tail }
                 .trim();
-        for mark in ["**", "__", "`"] {
-            if words.matches(mark).count() % 2 == 1 {
+        for mark in ["**", "__", "`", "*", "_"] {
+            if self.lead.contains(mark) && !self.tail.starts_with(mark) && words.matches(mark).count() % 2 == 1 {
                 words = words.strip_suffix(mark).unwrap_or(words).trim_end();
             }
         }
@@ -72,10 +104,11 @@ impl Claim<'_> {
     /// Whether it repeats the format that the critic was given.
     fn is_echo(&self) -> bool {
         let placeholder = pattern!(r"^(?i-u:done: *)?(?:<[a-zA-Z ,/]+>|\.\.\.|…)(?:$|[;.`*]| *\(| +(?:or|if|when) )");
-        let choice = pattern!(r"(?i-u)^[ *_`,]*(?:or|\||/)[ *_`]*(?:verdict|pass|fail|continue|improve|ship|$)");
-        placeholder.is_match(self.words())
-            || choice.is_match(self.tail)
-            || self.tail.trim_end().ends_with(" ...") && self.words().is_empty()
+        let choice = pattern!(
+            r"^[ *_`,]*(?:(?i-u:(?:or|\||/)[ *_`]*(?:verdict|pass|fail|continue|improve|ship|$))|VERDICT|FAIL|CONTINUE|SHIP)"
+        );
+        let elided = self.words().is_empty() && self.tail.contains(" ...");
+        placeholder.is_match(self.words()) || choice.is_match(self.tail) || elided
     }
 }
 
@@ -95,7 +128,7 @@ fn claims<'a>(lines: &[&'a str]) -> Vec<Claim<'a>> {
             };
         } else if let Some(mut claim) = claim(lines, index) {
             claim.fenced = fence.is_some();
-            claim.quoted = fence.is_some_and(|(_, quoted)| quoted) || introduces_quote(previous) || !is_own(claim.lead);
+            claim.quoted = fence.is_some_and(|(_, quoted)| quoted) || introduces_quote(previous);
             claims.push(claim);
         }
         if !trimmed.is_empty() {
@@ -114,8 +147,10 @@ fn fence_line(line: &str) -> Option<(&str, &str)> {
 
 fn claim<'a>(lines: &[&'a str], first: usize) -> Option<Claim<'a>> {
     let line = lines[first];
-    let label =
-        pattern!(r"(?i-u:(?:(?:my|the) )?(?:(?:final|overall|review) )?verdict(?: is)?)[*_` \t\u{a0}]*(?:[-:：=–—]|$)");
+    let label = pattern!(concat!(
+        r"(?:(?i-u:(?:here is |here's )?(?:(?:my|the) )?(?:(?:final|overall|review) )?verdict(?: is)?)",
+        r"[*_` \t\u{a0}]*(?:[-:：=–—][*_` ]*|$))+"
+    ));
     let label = label.find(line)?;
     let decoration = |c: char| !c.is_alphanumeric() && !"\"'“‘«<>~|".contains(c);
     let (mut last, mut rest) = (first, line[label.end()..].trim_start_matches(decoration));
@@ -147,24 +182,10 @@ fn distances(text: &str) -> bool {
 
 fn introduces_quote(line: &str) -> bool {
     let line = line.trim_end_matches(EMPHASIS);
-    line.ends_with([':', ',']) && distances(line.rsplit(". ").next().unwrap_or(line))
-}
-
-/// Whether the text before a verdict on its line leaves it the critic's own: markup, or a whole plain sentence.
-fn is_own(lead: &str) -> bool {
-    let start = lead.trim_start();
-    let diff = start.starts_with(['+', '-']) && !start[1..].starts_with([' ', '\t']);
-    if diff || start.starts_with("//") || start.starts_with("- [ ]") || lead.contains(['>', '<', '"', '“', '«', '~'])
-    {
-        return false;
-    }
-    if !lead.contains(char::is_alphabetic) {
-        return !lead.contains(['\'', '‘', '(', '|']);
-    }
-    let sentence = lead.trim_end_matches(EMPHASIS);
-    let in_code = sentence.matches('`').count() % 2 == 1;
-    let ended = sentence.ends_with(". ") || sentence.ends_with("! ") || sentence.trim_end().ends_with('。');
-    ended && !in_code && !lead.contains(':') && !lead.contains(" '") && !lead.contains("e.g.") && !distances(lead)
+    let clause = [". ", ", and ", ", so "].iter().fold(line, |line, end| line.rsplit(end).next().unwrap_or(line));
+    // Or the sentence is wrapped, and the verdict is its next word.
+    (line.ends_with([':', ',']) && distances(clause))
+        || [" a", " not", " say", " says", " give", " be", " with"].iter().any(|word| line.ends_with(word))
 }
 
 fn is_given(claims: &[Claim], index: usize, lines: &[&str]) -> bool {
@@ -176,8 +197,12 @@ fn is_given(claims: &[Claim], index: usize, lines: &[&str]) -> bool {
     };
     let above = index.checked_sub(1).map(|above| &claims[above]).filter(|above| above.last + 1 == claim.first);
     let below = claims.get(index + 1).filter(|below| joined(claim, below));
-    let accepts = !matches!(claim.kind, Verdict::Fail(_) | Verdict::Improve(_));
-    if claim.quoted || claim.is_echo() || (accepts && above.into_iter().chain(below).any(Claim::is_echo)) {
+    let accepts = !claim.rejects();
+    if claim.quoted
+        || !claim.is_own()
+        || claim.is_echo()
+        || (accepts && above.into_iter().chain(below).any(Claim::is_echo))
+    {
         return false;
     }
     let tail = claim.tail.trim_start_matches(|c: char| EMPHASIS.contains(&c) || c.is_whitespace());

@@ -30,7 +30,8 @@ const DESCRIPTION: &str = "goal|goals|objective|objectives|overview|summary|purp
     table of contents";
 const ASIDE: &str = "context|background|note|notes|constraint|constraints|success criteria|success criterion|\
     success metrics|acceptance criteria|exit criteria|completion criteria|definition of done|done when|non goals|\
-    out of scope|not in scope|assumptions|risks|mitigations|references|open questions|guidelines|conventions|rules|\
+    what we re not doing|what we are not doing|out of scope|not in scope|\
+    assumptions|risks|mitigations|references|open questions|guidelines|conventions|rules|\
     considerations|learnings|glossary|legend|contexto|contexte|kontext|hintergrund|notas|notizen|hinweise|remarques|\
     restricciones|restrições|contraintes|einschränkungen|criterios de éxito|critères de réussite|critères de succès|\
     erfolgskriterien|контекст|заметки|примечания|ограничения|критерии успеха|背景|上下文|备注|注意事项|约束|成功标准|\
@@ -81,8 +82,10 @@ pub(super) fn numbered(title: &str) -> Option<(Series, String, &str)> {
 
 /// The names by which a checklist's entry and its section know each other: their words, and their "Task 3".
 pub(super) fn keys(title: &str) -> impl Iterator<Item = String> + use<> {
-    let (label, rest) = numbered(title).map_or((None, title), |(_, label, rest)| (Some(label), rest));
-    let rest = pattern!(r"^[* ]*[0-9]+(?:\.[0-9]+)*[.):] ").replace(rest, "");
+    // "Task 1 covers the spec" speaks of a task; it does not name it.
+    let label = numbered(title).filter(|(.., rest)| !pattern!(r"^(?: +[a-z]|['’])").is_match(rest));
+    let (label, rest) = label.map_or((None, title), |(_, label, rest)| (Some(label), rest));
+    let rest = pattern!(r"^[* ]*[0-9]+(?:\.[0-9]+)*[.):] |\[[xXхХ]\]").replace_all(rest, "");
     let words = Some(plain(&rest)).filter(|words| !words.is_empty());
     label.into_iter().chain(words)
 }

@@ -1,0 +1,4 @@
+mod lines;
+mod plans;
+mod properties;
+mod verdicts;
