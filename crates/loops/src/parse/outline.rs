@@ -142,7 +142,7 @@ fn blocks_only(text: &str) -> String {
                 c == '>' || rest[at + c.len_utf8()..].starts_with([' ', '\t']) || (at < 10 && rest.len() == at + 2);
             let inline = match c {
                 _ if lead && marks && c.is_ascii_punctuation() && line.len() - rest.len() + at > DEEPEST_COLUMN => true,
-                '*' | '_' => !rule && !(lead && rest[at + 1..].starts_with([' ', '\t'])),
+                '*' | '_' => !(rule || lead && rest[at + 1..].starts_with([' ', '\t'])),
                 '<' => !(lead && rest[at..].starts_with("<!--")),
                 '[' | ']' | '\\' | '&' => true,
                 _ => false,
