@@ -15,9 +15,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(port: u16, token: String) -> Result<Self> {
-        // With no idle connections, a daemon that has gone shows as a failure to connect, which is safe to retry.
-        let http = agentloop_runner::http_client().no_proxy().pool_max_idle_per_host(0).build();
-        Ok(Self { http: http.doing("make an HTTP client")?, url: crate::local_url(port), token })
+        Ok(Self { http: loopback_http()?, url: crate::local_url(port), token })
     }
 
     /// The tool's structured content, or its refusal.
@@ -56,4 +54,11 @@ impl Client {
         let request = self.http.post(&self.url).bearer_auth(&self.token).headers(headers);
         request.header(header::CONTENT_TYPE, "application/json").body(message).send().await
     }
+}
+
+/// A client for this machine, which needs no proxy and no certificates.
+pub(crate) fn loopback_http() -> Result<reqwest::Client> {
+    // With no idle connections, a server that has gone shows as a failure to connect, which is safe to retry.
+    let builder = agentloop_runner::http_client().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
+    builder.build().doing("make an HTTP client")
 }

@@ -60,7 +60,9 @@ impl Envelope {
 
     /// Sets the version header, and those of the headers that mirror the body which are missing.
     pub fn describe(&self, version: &str, headers: &mut HeaderMap) {
-        headers.extend(header_value(version).map(|value| (axum::http::HeaderName::from_static(VERSION_HEADER), value)));
+        if let Some(version) = header_value(version) {
+            headers.insert(VERSION_HEADER, version);
+        }
         let name = self.params.as_ref().and_then(|params| params.name.as_deref());
         for (header, value) in [("mcp-method", Some(self.method.as_str())), ("mcp-name", name)] {
             if let Some(value) = value.and_then(header_value) {

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::io::AsyncReadExt;
 
 use super::output::Output;
+use crate::client::loopback_http;
 use crate::origin;
 
 /// What a tunnel program may see of the daemon's environment, by prefix. Engines' keys are none of its business.
@@ -108,10 +109,10 @@ impl Provider {
     }
 
     /// Waits until the program that we started knows its address.
-    pub async fn address(&self, http: &reqwest::Client, metrics: u16, output: &Output) -> Result<String> {
+    pub async fn address(&self, metrics: u16, output: &Output) -> Result<String> {
         let told = match self.kind {
             Cloudflared => loop {
-                match self.ask_cloudflared(http, metrics).await {
+                match self.ask_cloudflared(&loopback_http()?, metrics).await {
                     Some(hostname) => break hostname,
                     None => tokio::time::sleep(ASK_AGAIN).await,
                 }

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::output::Output;
 use super::provider::Provider;
 use super::{PROBE_PATH, State};
+use crate::client::loopback_http;
 
 const ADDRESS_PATIENCE: Duration = Duration::from_secs(30);
 /// A new name takes a while to reach DNS, and Tailscale's first certificate longer.
@@ -65,18 +66,19 @@ impl Supervisor {
 
     /// A failed test does not end the program: the fault may be this machine's DNS, and a restart can change the URL.
     async fn open(&self, metrics: u16, output: &Output) -> Result<(), Error> {
-        let http = http_client().timeout(REQUEST_TIMEOUT).build().doing("make an HTTP client")?;
-        let address = timeout(ADDRESS_PATIENCE, self.provider.address(&http, metrics, output)).await;
+        let address = timeout(ADDRESS_PATIENCE, self.provider.address(metrics, output)).await;
         let origin = address.map_err(|_| {
             let cause = format!("{} did not connect in {} seconds.", self.provider.kind, ADDRESS_PATIENCE.as_secs());
             Error::unavailable(cause, "Check this machine's network, and the program's account.")
         })??;
         self.state.send_modify(|state| state.origin = Some(origin.clone()));
 
+        let is_public = origin.starts_with("https:");
+        let http = if is_public { http_client().build().doing("make an HTTP client")? } else { loopback_http()? };
+        let ask = || http.get(format!("{origin}{PROBE_PATH}")).timeout(REQUEST_TIMEOUT).send();
         let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
         loop {
-            let probe =
-                async { http.get(format!("{origin}{PROBE_PATH}")).send().await?.error_for_status()?.text().await };
+            let probe = async { ask().await?.error_for_status()?.text().await };
             let fault = match probe.await {
                 Ok(mark) if mark == self.mark => break,
                 Ok(_) => "another server answered".into(),
