@@ -15,6 +15,8 @@ const HEAD_BYTES: usize = 4 << 10;
 const TAIL_BYTES: usize = 12 << 10;
 const METRIC_BYTES: usize = 64 << 10;
 const METRIC_LINE_BYTES: usize = 8 << 10;
+/// `cmd.exe /c` exits with 1 for this, as for any failure.
+const CMD_NOT_FOUND: &str = "is not recognized as an internal or external command";
 /// Output ends with the tree, unless the job passed its pipe to a process outside it.
 const DRAIN: Duration = Duration::from_secs(2);
 
@@ -69,7 +71,7 @@ pub async fn run(keeper: &Keeper, job: &CheckJob, cancel: &CancellationToken) ->
 
     let output = output.into_inner().unwrap_or_else(PoisonError::into_inner).finish();
     let unstartable = exit_code.is_some_and(|code| {
-        let not_found_by_cmd = cfg!(windows) && code == 9009;
+        let not_found_by_cmd = cfg!(windows) && code != 0 && (code == 9009 || output.contains(CMD_NOT_FOUND));
         let sandbox_failed = job.site.confinement.is_some() && sandbox::failed_to_start(code, &output);
         code == UNSTARTABLE || code == 126 || not_found_by_cmd || sandbox_failed
     });

@@ -37,13 +37,11 @@ impl Scenarios {
         let repositories: Vec<_> = repository_folders.iter().filter_map(|path| machine::canonical(path).ok()).collect();
         // A link that only passes through the repository can be bent there.
         let touched = |path: &Path| {
-            let links = machine::links_along(path);
-            let target = machine::canonical(path).ok();
+            let (end, links) = machine::trace(path);
+            let end = machine::canonical(path).unwrap_or(end);
             repositories.iter().find(|repository| {
-                links.iter().any(|(link, target)| {
-                    link.starts_with(repository)
-                        || link.with_file_name(target).starts_with(repository) && !path.exists()
-                }) || target.as_ref().is_some_and(|to| to.starts_with(repository) || repository.starts_with(to))
+                let mut on_the_way = links.iter().map(|(link, _)| link).chain([&end]);
+                on_the_way.any(|step| step.starts_with(repository)) || repository.starts_with(&end)
             })
         };
         if let Some(repository) = touched(&std::path::absolute(folder).unwrap_or_else(|_| real.clone())) {
@@ -67,7 +65,7 @@ impl Scenarios {
         })?;
         if scenarios.is_empty() {
             let remedy = if cfg!(windows) {
-                "Put an .exe, .cmd, .bat, .ps1, .py or .js file at its top level for each scenario."
+                "Put an .exe, .cmd, .bat, .ps1, .sh, .py or .js file at its top level for each scenario."
             } else {
                 "Put a file at its top level for each scenario, and make it executable with `chmod +x`."
             };
@@ -161,6 +159,7 @@ fn command(file: &Path, found: &Metadata) -> Option<Vec<String>> {
         match file.extension()?.to_ascii_lowercase().to_str()? {
             "exe" | "cmd" | "bat" => &[],
             "ps1" => &["powershell", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"],
+            "sh" => &["sh"],
             "py" => &["python"],
             "js" => &["node"],
             _ => return None,

@@ -15,9 +15,10 @@ const UNIT: &str = "agentloop.service";
 /// Installs or replaces the service and starts it. Each of these three functions returns what to tell the user.
 pub fn install(exe: &Path, agentloop_home: &Path, env: &Env) -> Result<String> {
     let home = std::path::absolute(agentloop_home).doing("find agentloop's home")?;
+    let state = home.join("state");
     let mut variables = reach::lasting_variables(env);
     variables.insert("AGENTLOOP_HOME".into(), home.to_string_lossy().into_owned());
-    let (exe, log) = (exe.to_string_lossy(), home.join("daemon.log").to_string_lossy().into_owned());
+    let (exe, log) = (exe.to_string_lossy(), state.join("daemon.log").to_string_lossy().into_owned());
     if let Some(value) =
         variables.values().map(String::as_str).chain([&*exe]).find(|text| text.contains(char::is_control))
     {
@@ -25,17 +26,18 @@ pub fn install(exe: &Path, agentloop_home: &Path, env: &Env) -> Result<String> {
         return Err(Error::invalid(cause, "Correct that path or variable and try again."));
     }
     let service = Service::here(env)?;
-    machine::private_dir(&home).doing(format_args!("create {}", home.display()))?;
+    machine::private_dir(&state).doing(format_args!("create {}", state.display()))?;
 
     let previous = fs::read(&service.file).ok();
     let started = service.start(&exe, &log, &variables);
     if started.is_err() {
         let _ = previous.map_or_else(|| fs::remove_file(&service.file), |previous| fs::write(&service.file, previous));
     }
-    let hint = match started.map(|()| service.manager)? {
-        Manager::Systemd => {
-            "Its log: `journalctl --user -u agentloop`. To start it at boot, before you log in: `loginctl enable-linger`.".into()
-        }
+    started?;
+    let hint = match service.manager {
+        Manager::Systemd => "Its log: `journalctl --user -u agentloop`. To start it at boot, before you log in: \
+                             `loginctl enable-linger`."
+            .into(),
         Manager::Launchd | Manager::Tasks => format!("Its log is {log}."),
     };
     Ok(format!(
@@ -241,7 +243,10 @@ fn logon_task(script: &str, user: &str) -> String {
     <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
     <Priority>5</Priority>
   </Settings>
-  <Actions><Exec><Command>conhost.exe</Command><Arguments>--headless cmd.exe /d /c call "{script}"</Arguments></Exec></Actions>
+  <Actions><Exec>
+    <Command>conhost.exe</Command>
+    <Arguments>--headless cmd.exe /d /c call "{script}"</Arguments>
+  </Exec></Actions>
 </Task>
 "#
     )

@@ -91,6 +91,10 @@ impl Keeper {
         job.push(b'\n');
         let mut command = Command::new(&self.exe);
         command.arg(SUBCOMMAND).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Windows needs some of its variables to start any program.
+        if cfg!(unix) {
+            command.env_clear();
+        }
         command.envs(self.lock.iter().map(|lock| (LOCK_VARIABLE, lock)));
         let (mut child, mut control) = platform::start(command).await.doing("start a job's keeper")?;
         control.write_all(&job).await.doing("hand a job to its keeper")?;

@@ -92,7 +92,7 @@ impl Tree {
         use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
         self.sessions.insert(leader);
-        let mut system = System::new();
+        let Ok(mut system) = System::new() else { return HashSet::from([leader]) };
         let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
         let mut roots = HashSet::new();

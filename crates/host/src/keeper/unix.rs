@@ -32,7 +32,7 @@ pub async fn start(mut command: Command) -> io::Result<(Child, Control)> {
     let (job_input, input) = io::pipe()?;
     send_descriptor(&ours, job_input.as_fd())?;
     // A group of its own keeps the terminal's Ctrl-C away, so that the daemon decides what happens to its jobs.
-    command.arg0("agentloop").env_clear().current_dir("/").stdin(OwnedFd::from(theirs)).process_group(0);
+    command.arg0("agentloop").current_dir("/").stdin(OwnedFd::from(theirs)).process_group(0);
     let mut child = command.spawn()?;
     child.stdin = Some(ChildStdin::from_std(OwnedFd::from(input).into())?);
     ours.set_nonblocking(true)?;

@@ -18,15 +18,15 @@ pub fn canonical(path: &Path) -> io::Result<PathBuf> {
     fs::canonicalize(path)
 }
 
-/// Every link that resolving an absolute `path` goes through: where it lies, and what it says.
-pub(crate) fn links_along(path: &Path) -> Vec<(PathBuf, PathBuf)> {
+/// Where an absolute `path` leads, whether or not that exists, and each link on the way: where it lies and what it says.
+pub(crate) fn trace(path: &Path) -> (PathBuf, Vec<(PathBuf, PathBuf)>) {
     const MOST_LINKS: usize = 40;
     let mut links = Vec::new();
     let (mut here, mut rest) = (PathBuf::new(), path.to_owned());
     loop {
         let mut components = rest.components();
         match components.next() {
-            None => return links,
+            None => return (here, links),
             Some(Component::CurDir) => {}
             Some(Component::ParentDir) => _ = here.pop(),
             Some(component) => here.push(component),
@@ -34,7 +34,7 @@ pub(crate) fn links_along(path: &Path) -> Vec<(PathBuf, PathBuf)> {
         rest = components.as_path().to_owned();
         if let Ok(target) = fs::read_link(&here) {
             if links.len() == MOST_LINKS {
-                return links;
+                return (here, links);
             }
             rest = target.join(rest);
             links.push((here.clone(), target));
@@ -59,6 +59,20 @@ pub fn private_dir(path: &Path) -> io::Result<()> {
     }
     #[cfg(windows)]
     fs::create_dir_all(path)
+}
+
+/// Lets whoever can read a file run it. Windows goes by the extension, so there it only has to exist.
+pub fn make_executable(path: &Path) -> Result<()> {
+    let changed = fs::metadata(path).and_then(|found| {
+        let permissions = found.permissions();
+        #[cfg(unix)]
+        let permissions = {
+            use std::os::unix::fs::PermissionsExt;
+            fs::Permissions::from_mode(permissions.mode() | (permissions.mode() & 0o444) >> 2)
+        };
+        fs::set_permissions(path, permissions)
+    });
+    changed.doing(format_args!("make {} executable", path.display()))
 }
 
 /// Removes whatever is at `path`, read-only folders too, and follows no link. Nothing there is fine.

@@ -15,8 +15,8 @@ pub use awake::{Awake, sleep_awake, time_awake};
 pub use command::{command, shell};
 pub(crate) use command::{find, path_entries, quote, var};
 pub use files::{canonical, free_bytes, make_executable, private_dir, remove_tree, user_home};
-pub use mirror::mirror;
 pub(crate) use files::{read_small, trace};
+pub use mirror::mirror;
 
 /// Starts a process that outlives the terminal, with its output appended to `log`, and gives its id.
 pub fn spawn_detached(spawn: &Spawn, log: &Path) -> Result<u32> {

@@ -37,6 +37,10 @@ pub fn open(cache: &Path, needs: &Needs, settings: &Settings, env: &mut Env) -> 
     set(env, "npm_config_package_import_method", "clone-or-copy");
     // On macOS a hidden file answers with an error that git takes as fatal.
     set(env, "GIT_CONFIG_GLOBAL", "/dev/null");
+    if cfg!(target_os = "macos") {
+        // Without a cache that it can write, each call of Apple's `cc` or `git` takes seconds.
+        set(env, "xcrun_db", needs.temp.join("xcrun_db"));
+    }
 
     let in_home =
         |name: &str| machine::user_home(settings.env).map(|home| home.join(name)).filter(|path| path.is_dir());

@@ -12,6 +12,7 @@ use agentloop_protocol::{Confinement, Env, Site};
 
 pub(crate) use variables::lasting as lasting_variables;
 
+use self::toolchains::Toolchains;
 use crate::machine;
 
 #[derive(Clone, Debug)]
@@ -50,12 +51,12 @@ impl Reach {
 
     fn confinement(&self, needs: &Needs, env: &mut Env) -> Confinement {
         let network = needs.network || needs.fetching;
-        let workspaces: Vec<_> = needs.writable.iter().map(PathBuf::as_path).chain([needs.dir]).collect();
+        let workspaces = real(needs.writable.iter().map(PathBuf::as_path).chain([needs.dir]));
         // An agent may have swapped a path in its workspace for a link to something that it must not have.
         let honest = |path: &&PathBuf| {
-            let mut around = workspaces.iter().filter(|folder| path.starts_with(folder) && path != *folder);
-            around
-                .all(|folder| real([folder]).iter().any(|folder| real([path]).iter().any(|to| to.starts_with(folder))))
+            let (end, links) = machine::trace(path);
+            let mut passed = workspaces.iter().filter(|folder| links.iter().any(|(link, _)| link.starts_with(folder)));
+            passed.all(|folder| end.starts_with(folder))
         };
         let mut writable = real(needs.writable.iter().filter(honest));
         let mut readable = real(needs.readable.iter().filter(honest));
@@ -68,20 +69,13 @@ impl Reach {
         // A service account's home may be `/`, which holds the system too.
         let home = real(machine::user_home(&self.env)).into_iter().find(|home| home.parent().is_some());
         let mut hidden = &real(&needs.hidden) - &dir;
+        hidden.retain(|folder| folder.parent().is_some());
         hidden.extend(real([&self.agentloop_home]));
-        let secret: BTreeSet<_> = hidden
-            .iter()
-            .filter(|folder| !home.as_ref().is_some_and(|home| home.starts_with(folder)))
-            .cloned()
-            .collect();
+        let holds_home = |folder: &&PathBuf| home.as_ref().is_some_and(|home| home.starts_with(folder));
+        let projects = hidden.iter().filter(|folder| !holds_home(folder)).chain(&writable).chain(&dir);
+        let toolchains = Toolchains { home: home.as_deref(), closed: projects.cloned().collect() };
+        let tools = toolchains.find(&self.env, variables::files(env));
         hidden.extend(home.iter().filter(|home| !readable.contains(*home) && !writable.contains(*home)).cloned());
-
-        let mut tools = toolchains::find(&self.env, home.as_deref());
-        tools.extend(
-            real(variables::files(env)).into_iter().filter(|path| toolchains::is_modest(path, home.as_deref())),
-        );
-        tools.retain(|tool| !inside(tool, &secret) && !inside(tool, &writable) && !inside(tool, &readable));
-        let tools: Vec<_> = tools.iter().filter(|tool| !tool.parent().is_some_and(|up| inside(up, &tools))).collect();
         hidden.extend(real(tools.iter().flat_map(|tool| toolchains::CREDENTIALS.iter().map(|name| tool.join(name)))));
 
         let settings = registries::Settings { env: &self.env, opened: &readable };
@@ -96,7 +90,7 @@ impl Reach {
         {
             tracing::warn!("Could not pass the registry settings on to setup: {error}.");
         }
-        readable.extend(tools.into_iter().cloned().chain(real([cache])));
+        readable.extend(tools.into_iter().chain(real([cache])));
 
         Confinement {
             writable: (&(&writable - &readable) - &hidden).into_iter().collect(),

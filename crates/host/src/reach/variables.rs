@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use agentloop_protocol::Env;
 
 use super::{Needs, registries, set, toolchains};
-use crate::machine::{path_entries, var};
+use crate::machine::{find, path_entries, var};
 
 const GENERAL: &str = "HOME LANG LANGUAGE LOGNAME SHELL TZ USER \
     AR ASDF_NODEJS_VERSION ASDF_PYTHON_VERSION CARGO_BUILD_JOBS CC CFLAGS CGO_ENABLED CPPFLAGS CXX CXXFLAGS \
@@ -66,18 +66,22 @@ pub fn allowed(daemon: &Env, needs: &Needs) -> Env {
         |name: &&str| name.starts_with("LC_") || (name.starts_with("CARGO_REGISTRIES_") && name.ends_with("_INDEX"));
     let mut env = pick(daemon, names.chain(daemon.keys().map(String::as_str).filter(is_pattern)));
 
-    let mut set_list = |name: &str, first: Vec<PathBuf>| {
+    let mut set_list = |name: &str, first: Vec<PathBuf>, last: Option<PathBuf>| {
         // A folder whose name holds the separator cannot be on a list.
         let entries = first.into_iter().filter(|entry| std::env::join_paths([entry]).is_ok());
-        match std::env::join_paths(entries.chain(path_entries(var(daemon, name)))) {
+        match std::env::join_paths(entries.chain(path_entries(var(daemon, name))).chain(last)) {
             Ok(list) if !list.is_empty() => set(&mut env, name, list),
             _ => {}
         }
     };
     let scripts = if cfg!(windows) { "Scripts" } else { "bin" };
     let own = [(".venv", scripts), ("venv", scripts), ("node_modules", ".bin")];
-    set_list("PATH", own.iter().map(|(folder, bin)| needs.dir.join(folder).join(bin)).collect());
-    SEARCH_PATHS.split_whitespace().for_each(|name| set_list(name, Vec::new()));
+    set_list(
+        "PATH",
+        own.iter().map(|(folder, bin)| needs.dir.join(folder).join(bin)).collect(),
+        git_shell_folder(daemon),
+    );
+    SEARCH_PATHS.split_whitespace().for_each(|name| set_list(name, Vec::new(), None));
 
     for name in ["TMPDIR", "TMP", "TEMP"] {
         set(&mut env, name, needs.temp);
@@ -86,6 +90,12 @@ pub fn allowed(daemon: &Env, needs: &Needs) -> Env {
         set(&mut env, name, value);
     }
     env
+}
+
+/// Git for Windows brings an `sh`, but leaves it off `PATH`.
+fn git_shell_folder(env: &Env) -> Option<PathBuf> {
+    let git = cfg!(windows).then(|| find("git", env))??;
+    git.ancestors().skip(2).take(2).map(|root| root.join("bin")).find(|bin| bin.join("sh.exe").is_file())
 }
 
 /// What a service must take over from the user's shell to find the same tools, settings and network. No secret is here.

@@ -3,34 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use agentloop_protocol::system::{LINUX, ROOT_SECRETS};
 use agentloop_protocol::{Confinement, Env, Error, Result, Spawn};
 
 use super::{Access, rules, word};
 use crate::machine;
 
-/// Programs, libraries and their settings. Neither `/run` nor `/var` is here: that is where services' sockets lie.
-const SYSTEM: &[&str] = &[
-    "/bin",
-    "/etc",
-    "/gnu/store",
-    "/home/linuxbrew/.linuxbrew",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/nix/store",
-    "/opt",
-    "/run/current-system",
-    "/sbin",
-    "/snap",
-    "/sys",
-    "/usr",
-    "/var/cache/fontconfig",
-    "/var/lib/ca-certificates",
-];
-/// Root owns these, so it can read them even without capabilities.
-const ROOT_SECRETS: &[&str] =
-    &["/etc/gshadow", "/etc/gshadow-", "/etc/shadow", "/etc/shadow-", "/etc/ssh", "/etc/ssl/private"];
 /// Often a link into `/run`.
 const RESOLVER: &str = "/etc/resolv.conf";
 
@@ -79,7 +57,7 @@ pub fn arguments(spawn: &Spawn, confinement: &Confinement) -> Result<Vec<String>
     #[cfg(not(unix))]
     let is_root = false;
     confinement.hidden.extend(ROOT_SECRETS.iter().filter(|_| is_root).map(PathBuf::from));
-    let system: Vec<_> = SYSTEM.iter().copied().chain(confinement.network.then_some(RESOLVER)).collect();
+    let system: Vec<_> = LINUX.iter().copied().chain(confinement.network.then_some(RESOLVER)).collect();
     let rules = rules(&confinement, &system);
     let home = machine::user_home(&spawn.env).and_then(|home| machine::canonical(&home).ok());
 
@@ -106,6 +84,14 @@ pub fn arguments(spawn: &Spawn, confinement: &Confinement) -> Result<Vec<String>
     for (index, (path, access)) in rules.iter().enumerate().filter(|(_, (path, _))| path != "/") {
         let (name, around) = (word(path)?, access_at(&mounted, path));
         let holds_more = rules.get(index + 1).is_some_and(|(next, _)| next.starts_with(path));
+        if around == Access::Write && *access != Access::Write {
+            // A mount point cannot be renamed. Renaming a folder on the way would hide this path from later jobs' rules.
+            let on_the_way: Vec<_> = path.ancestors().skip(1).take_while(|up| !mounted.contains_key(up)).collect();
+            for folder in on_the_way.into_iter().rev() {
+                add(&["--bind", &word(folder)?, &word(folder)?]);
+                mounted.insert(folder, Access::Write);
+            }
+        }
         match access {
             Access::Write => add(&["--bind", &name, &name]),
             Access::Read if around == Access::Read => continue,
@@ -113,7 +99,7 @@ pub fn arguments(spawn: &Spawn, confinement: &Confinement) -> Result<Vec<String>
             // Programs expect to write under their home. What they write there goes with the job.
             Access::Hide if home.as_ref() == Some(path) => add(&["--tmpfs", &name]),
             // Covering what is not there would only give its name away.
-            Access::Hide if around == Access::Hide && !holds_more => continue,
+            Access::Hide if around == Access::Hide && (!holds_more || mounted.contains_key(&**path)) => continue,
             Access::Hide if !path.is_dir() => add(&["--ro-bind", "/dev/null", &name]),
             Access::Hide => {
                 add(&["--tmpfs", &name]);
@@ -132,7 +118,7 @@ pub fn arguments(spawn: &Spawn, confinement: &Confinement) -> Result<Vec<String>
             .is_ok_and(|real| access_at(&mounted, &real) != Access::Hide || mounted.contains_key(&*real))
     };
     let reachable = named.iter().filter(|path| path.is_absolute() && is_mounted(path));
-    let links: BTreeMap<_, _> = reachable.flat_map(|path| machine::links_along(path)).collect();
+    let links: BTreeMap<_, _> = reachable.flat_map(|path| machine::trace(path).1).collect();
     for (link, target) in links {
         let is_private =
             link.starts_with("/dev") || link.starts_with("/proc") || mounted.keys().any(|at| at.starts_with(&link));

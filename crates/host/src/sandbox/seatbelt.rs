@@ -2,38 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use agentloop_protocol::{Confinement, Result};
+use agentloop_protocol::{Confinement, Result, system};
 
 use super::{Access, rules, word};
 
 pub const PROGRAM: &str = "/usr/bin/sandbox-exec";
 pub const REMEDY: &str = "Sandboxes do not nest on macOS: run `agentloop serve` from an ordinary terminal.";
-
-/// `/System` and `/Library` are not here whole: the first has every user's files under `Volumes`, the second keychains.
-const SYSTEM: &[&str] = &[
-    "/Applications",
-    "/Library/Apple",
-    "/Library/Developer",
-    "/Library/Fonts",
-    "/Library/Frameworks",
-    "/Library/Java",
-    "/Library/Perl",
-    "/Library/Preferences",
-    "/Library/Python",
-    "/Library/Ruby",
-    "/System/Cryptexes",
-    "/System/Library",
-    "/System/Volumes/Preboot/Cryptexes",
-    "/System/iOSSupport",
-    "/bin",
-    "/nix/store",
-    "/opt",
-    "/private/etc",
-    "/private/var/db/timezone",
-    "/private/var/select",
-    "/sbin",
-    "/usr",
-];
 
 pub fn arguments(confinement: &Confinement) -> Result<Vec<String>> {
     let mut profile = include_str!("base.sb").to_owned();
@@ -52,7 +26,7 @@ pub fn arguments(confinement: &Confinement) -> Result<Vec<String>> {
         args.push(format!("-D{name}={}", word(path)?));
         Result::<_>::Ok(format!("(param \"{name}\")"))
     };
-    let rules = rules(confinement, SYSTEM);
+    let rules = rules(confinement, system::MACOS);
     for (path, access) in &rules {
         let inside = format!("(subpath {})", parameter(path)?);
         let (read, write) = match access {

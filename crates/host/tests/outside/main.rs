@@ -1,0 +1,8 @@
+//! Tests that need a working sandbox, Node, Python and the package registries.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/bench.rs"]
+mod bench;
+mod projects;
+mod sandbox;

@@ -1,0 +1,90 @@
+use agentloop_host::setup;
+
+use crate::bench::{Bench, write};
+
+type Files = &'static [(&'static str, &'static str)];
+
+const NODE: (&str, &str) = ("package.json", r#"{"dependencies":{"a":"1"},"scripts":{"test":"node --test"}}"#);
+const CRATE: (&str, &str) = ("Cargo.toml", "[dependencies]\na = '1'");
+const PIP: &str = "python3 -m venv .venv && .venv/bin/python -m pip install --quiet";
+
+fn project(files: Files) -> Bench {
+    let bench = Bench::new();
+    files.iter().for_each(|(name, content)| _ = write(&bench.dir, name, content));
+    bench
+}
+
+#[test]
+fn setup_follows_the_manifests() {
+    let cases: &[(Files, &str)] = &[
+        (&[], ""),
+        (&[("package.json", r#"{"dependencies":{}}"#), ("requirements.txt", "# none\n")], ""),
+        (&[("package.json", "{broken"), ("pyproject.toml", "[broken")], ""),
+        (&[("pyproject.toml", "[tool.ruff]"), ("go.mod", "module a"), ("Cargo.toml", "[package]")], ""),
+        (&[NODE], "npm install --no-save --no-audit --no-fund"),
+        (&[NODE, ("pnpm-lock.yaml", "")], "pnpm install --frozen-lockfile"),
+        (&[NODE, ("yarn.lock", "")], "yarn install --frozen-lockfile"),
+        (&[NODE, ("yarn.lock", ""), (".yarnrc.yml", "")], "yarn install --immutable"),
+        (&[CRATE, ("go.mod", "require a v1")], "cargo fetch && go mod download"),
+        (&[CRATE, ("Cargo.lock", "name = 'a'\nsource = 'b'")], "cargo fetch --locked"),
+        (&[("pyproject.toml", ""), ("uv.lock", "")], "uv sync --frozen"),
+        (&[("pyproject.toml", "[tool.poetry]")], "poetry install --no-interaction"),
+        (&[("requirements/dev.txt", "a"), ("requirements-gpu.txt", "b")], "PIP -r requirements/dev.txt"),
+        (&[("requirements.txt", "a"), ("tests/test_a.py", "def test_a(): pass")], "PIP -r requirements.txt pytest"),
+        (&[("pyproject.toml", "[build-system]\n[dependency-groups]\ndev = ['a>1']")], "PIP -e . 'a>1'"),
+        (&[("pyproject.toml", "project.dependencies = [\"a'; b\", '--pre', \"c\\nd\"]")], r"PIP 'a'\''; b'"),
+    ];
+    for (files, expected) in cases {
+        assert_eq!(setup::infer(&project(files).dir).unwrap_or_default(), expected.replace("PIP", PIP), "{files:?}");
+    }
+    assert_eq!(setup::infer_in_place(&project(&[CRATE, NODE]).dir).unwrap(), "cargo fetch");
+}
+
+#[test]
+fn a_refetch_runs_where_the_changed_manifest_belongs() {
+    const NPM: &str = "npm install --ignore-scripts --no-audit --no-fund";
+    let cases: &[(Files, &[&str], &str)] = &[
+        (&[NODE, CRATE], &["src/main.rs", "../Cargo.toml", "tests/fixtures/a/package.json", "gone/go.mod"], ""),
+        (&[NODE, CRATE, ("package-lock.json", "")], &["package.json", "package-lock.json"], NPM),
+        (&[NODE, ("package-lock.json", ""), ("a/b/package.json", "{}")], &["a/b/package.json"], NPM),
+        (&[("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "")], &["a/Cargo.toml", "Cargo.toml"], "cargo fetch"),
+        (&[("a/$(b)/Cargo.toml", "")], &["a/$(b)/Cargo.toml"], "cd './a/$(b)' && cargo fetch && cd ../.."),
+        (
+            &[("requirements/test.txt", "a"), (".venv/pyvenv.cfg", "")],
+            &["requirements/test.txt"],
+            ".venv/bin/python -m pip install --quiet --only-binary :all: -r requirements/test.txt",
+        ),
+    ];
+    for (files, changed, expected) in cases {
+        let changed: Vec<_> = changed.iter().map(|path| path.to_string()).collect();
+        assert_eq!(setup::refetch(&project(files).dir, &changed).unwrap_or_default(), *expected, "{changed:?}");
+    }
+    assert!(["web/package.json", "dev-requirements.txt", "go.sum"].into_iter().all(setup::is_manifest));
+    assert!(
+        !["node_modules/a/package.json", "test.txt", "docs/requirements.md", ""].into_iter().any(setup::is_manifest)
+    );
+}
+
+#[test]
+fn a_check_is_suggested() {
+    let cases: &[(Files, &str)] = &[
+        (&[("package.json", r#"{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}"#)], ""),
+        (&[CRATE, NODE, ("pnpm-lock.yaml", "")], "cargo test && pnpm test"),
+        (&[("conftest.py", "")], "python3 -m pytest"),
+        (&[("test_a.py", "import unittest")], "python3 -m unittest"),
+        (&[("tests/test_a.py", "import unittest")], "python3 -m unittest discover -s tests"),
+        (&[("Makefile", "all:\ncheck: all\n")], "make check"),
+    ];
+    for (files, expected) in cases {
+        assert_eq!(setup::suggest_verify(&project(files).dir).unwrap_or_default(), *expected, "{files:?}");
+    }
+}
+
+#[test]
+fn a_manifest_that_is_a_pipe_or_a_link_out_is_not_read() {
+    let bench = Bench::new();
+    let outside = write(&bench.home, "other.toml", "project.dependencies = ['private']");
+    std::os::unix::fs::symlink(outside, bench.dir.join("pyproject.toml")).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(bench.dir.join("package.json")).status().unwrap().success());
+    assert_eq!(setup::infer(&bench.dir), None);
+}
