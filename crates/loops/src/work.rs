@@ -73,7 +73,7 @@ impl Turn {
 
         let report = parse::report(&reply.message).filter(|_| reply.cut_short.is_none());
         let words = report.as_ref().map(|report| &report.summary).filter(|summary| !summary.trim().is_empty());
-        let words = text::ends(words.unwrap_or(&reply.message), WORDS_BYTES).into_owned();
+        let words = text::ends(words.unwrap_or(&reply.message).trim(), WORDS_BYTES).into_owned();
         let mut remarks = Vec::from_iter(reply.cut_short.map(|why| format!("The worker was cut short. {why}")));
         remarks.extend(undo_forbidden(cx, self.desk).await?);
 

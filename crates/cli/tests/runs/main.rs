@@ -2,7 +2,18 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used)]
 
+mod control;
+mod crashes;
+mod evidence;
+mod goals;
+mod landing;
+mod metrics;
+mod notices;
 mod plans;
+mod refusals;
+mod repositories;
+mod tasks;
+mod trouble;
 
 use agentloop_protocol::{ItemStatus, RunView};
 use agentloop_testkit::{Daemon, Repo};
@@ -34,4 +45,13 @@ fn reason(run: &RunView) -> &str {
 /// Each item's status and tries.
 fn items(run: &RunView) -> Vec<(ItemStatus, u32)> {
     run.items.iter().map(|item| (item.status, item.tries)).collect()
+}
+
+/// Starts a loop on [`TWO_ITEMS`] in the project `shop`.
+async fn two_items(daemon: &Daemon) -> String {
+    daemon.launch("start_loop", serde_json::json!({"project": "shop", "plan": TWO_ITEMS})).await
+}
+
+fn is_alive(pid: u32) -> bool {
+    std::process::Command::new("sh").args(["-c", &format!("kill -0 {pid} 2>/dev/null")]).status().unwrap().success()
 }

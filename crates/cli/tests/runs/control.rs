@@ -1,0 +1,114 @@
+//! Pausing, stopping, cancelling, steering, questions and budgets.
+
+use agentloop_protocol::ItemStatus::{Asking, Done, Open};
+use agentloop_protocol::Status;
+use serde_json::json;
+
+use crate::{TWO_ITEMS, branch, is_alive, items, reason, shop, two_items, unstarted};
+
+#[tokio::test]
+async fn pause_and_stop_wait_for_the_step_and_resume_goes_on_from_it() {
+    for (action, status) in [("pause", Status::Paused), ("stop", Status::Incomplete)] {
+        let (daemon, repo) = shop("mark started; await go", &[]).await;
+        let id = two_items(&daemon).await;
+        daemon.marked("started").await;
+        assert_eq!(daemon.control(&id, action).await["status"], "running");
+        daemon.mark("go");
+        daemon.reaches(&id, status).await;
+        assert_eq!(daemon.story(), "w1");
+
+        daemon.control(&id, "resume").await;
+        let run = daemon.ended(&id).await;
+        assert_eq!((run.status, daemon.story()), (Status::Passed, "w1 c1 w2 c2".into()));
+        assert_eq!(repo.show(branch(&run), "item-1.txt").unwrap(), "1");
+        assert!(daemon.mcp.refusal("control_run", json!({"id": id, "action": "resume"})).await.contains("finished"));
+    }
+}
+
+#[tokio::test]
+async fn cancel_ends_the_session_at_once_and_loses_nothing() {
+    let (daemon, repo) = shop("echo half >half.txt; mark started; trap '' INT TERM; hang", &[]).await;
+    let id = two_items(&daemon).await;
+    daemon.marked("started").await;
+    assert_eq!(daemon.control(&id, "cancel").await["status"], "cancelled");
+    assert!(!is_alive(daemon.sessions()[0].pid) && repo.keeps("half.txt"));
+    assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
+
+    daemon.script("");
+    daemon.control(&id, "resume").await;
+    let run = daemon.ended(&id).await;
+    assert!(repo.show(branch(&run), "half.txt").is_some() && daemon.sessions()[1].prompt.contains("was interrupted"));
+}
+
+#[tokio::test]
+async fn a_question_shelves_its_item_and_the_answer_brings_it_back() {
+    let script = r#"[ $ROLE$ITEM = worker1 ] && ! told Wicker && { touch sketch; report question "Wire or wicker?"; }"#;
+    let (mut daemon, repo) = shop(script, &[]).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "taskRetries": 1})).await;
+    let run = daemon.reaches(&id, Status::Waiting).await;
+    assert_eq!((items(&run), run.questions[0].text.as_str()), (vec![(Asking, 0), (Done, 1)], "Wire or wicker?"));
+    assert_eq!(repo.show(branch(&run), "sketch"), None);
+
+    daemon.restart().await;
+    daemon.mcp.call("send_message", json!({"text": "Wicker.", "replyTo": run.questions[0].id})).await;
+    let run = daemon.ended(&id).await;
+    assert_eq!((run.status, daemon.story(), run.questions.len()), (Status::Passed, "w1 w2 c2 w1 c1".into(), 0));
+    assert!(repo.show(branch(&run), "sketch").is_some());
+}
+
+#[tokio::test]
+async fn a_task_can_ask_too() {
+    let (daemon, _repo) = shop("told Blue || report question 'Which colour?'", &[]).await;
+    let id = daemon.launch("dispatch_task", json!({"prompt": "Paint it"})).await;
+    let run = daemon.reaches(&id, Status::Waiting).await;
+    daemon.mcp.call("send_message", json!({"text": "Blue", "replyTo": run.questions[0].id})).await;
+    assert_eq!(daemon.ended(&id).await.status, Status::Done);
+}
+
+#[tokio::test]
+async fn steering_reaches_later_workers_and_critics_across_a_crash() {
+    let (mut daemon, _repo) = shop("once first && { mark started; hang; }", &[]).await;
+    let id = two_items(&daemon).await;
+    daemon.marked("started").await;
+    daemon.mcp.call("send_message", json!({"text": "Prices are in euros.", "run": id})).await;
+    daemon.restart().await;
+    daemon.ended(&id).await;
+    let heard: Vec<bool> = daemon.sessions().iter().map(|session| session.prompt.contains("in euros")).collect();
+    assert_eq!(heard, [false, true, true, true, true]);
+}
+
+#[tokio::test]
+async fn a_cost_cap_reaches_into_the_session_and_ends_the_run() {
+    let (daemon, _repo) = shop("", &[]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "maxCostUsd": 0.25})).await;
+    assert_eq!(
+        (run.status, items(&run), daemon.story()),
+        (Status::Incomplete, vec![(Done, 1), (Open, 0)], "w1 c1 w2".into())
+    );
+    assert!(reason(&run).contains("maxCostUsd") && daemon.sessions()[2].arguments.contains("--max-budget-usd 0.0500"));
+
+    assert!(daemon.mcp.refusal("control_run", json!({"id": run.id, "action": "resume"})).await.contains("maxCostUsd"));
+    daemon.mcp.call("control_run", json!({"id": run.id, "action": "resume", "maxCostUsd": 0.35})).await;
+    assert_eq!(daemon.ended(&run.id).await.status, Status::Passed, "a pass that the last cent paid for is a pass");
+}
+
+#[tokio::test]
+async fn a_cost_cap_on_an_engine_that_reports_no_cost_is_refused() {
+    let mut daemon = unstarted("");
+    daemon.config["enginePaths"]["codex"] = daemon.config["enginePaths"]["claude"].clone();
+    agentloop_testkit::executable(&daemon.dir.join("bin/claude"), "#!/bin/sh\necho codex-cli 0.177.4\n");
+    daemon.start().await;
+    let refusal =
+        daemon.mcp.refusal("dispatch_task", json!({"prompt": "Go", "engine": "codex", "maxCostUsd": 1})).await;
+    assert!(refusal.contains("reports no cost"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_deadline_ends_a_run_inside_a_session_or_a_wait() {
+    let (daemon, _repo) = shop("told Waits && usage_limit 3600; hang", &[]).await;
+    let run = daemon.run("dispatch_task", json!({"prompt": "Hangs", "maxMinutes": 0.01})).await;
+    assert!(run.status == Status::Incomplete && reason(&run).contains("maxMinutes"));
+    let soon = jiff::Timestamp::now() + std::time::Duration::from_secs(3);
+    let run = daemon.run("dispatch_task", json!({"prompt": "Waits", "stopAt": soon.to_string()})).await;
+    assert!(run.status == Status::Incomplete && reason(&run).contains("stopAt"));
+}

@@ -1,0 +1,171 @@
+//! Checks, protected files and holdouts.
+
+use std::path::PathBuf;
+
+use agentloop_protocol::ItemStatus::{Blocked, Done};
+use agentloop_protocol::Status;
+use agentloop_testkit::{Daemon, Repo, executable};
+use serde_json::json;
+
+use crate::{TWO_ITEMS, branch, items, reason, shop, unstarted};
+
+const CHECK: &str = "if [ -e broken ]; then echo the-till-is-broken; exit 1; fi";
+const YES_MAN: &str = "[ $ROLE = critic ] && verdict PASS";
+
+#[tokio::test]
+async fn a_try_that_breaks_a_green_check_costs_one_session_and_never_passes() {
+    let (daemon, repo) = shop(&format!("{YES_MAN}; touch broken; report done 'All tests pass.'"), &[]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a till.", "verify": CHECK})).await;
+    assert_eq!((run.status, items(&run), daemon.story()), (Status::Stuck, vec![(Blocked, 3)], "w1 w1 w1".into()));
+    assert!(
+        daemon.sessions()[1].prompt.contains("exited with 1:\nthe-till-is-broken")
+            && repo.subjects(branch(&run)).is_empty()
+    );
+}
+
+#[tokio::test]
+async fn with_its_items_closed_a_red_check_takes_the_remaining_cycles() {
+    let (daemon, repo) = shop(YES_MAN, &[("broken", "")]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a till.", "verify": CHECK})).await;
+    assert_eq!((run.status, daemon.story()), (Status::Incomplete, "w1 c1 w w".into()));
+    assert!(
+        reason(&run).contains("check is red")
+            && daemon.sessions()[1].prompt.contains("exited with 1:\nthe-till-is-broken")
+    );
+
+    daemon.script("rm -f broken");
+    daemon.control(&run.id, "resume").await;
+    let run = daemon.ended(&run.id).await;
+    assert_eq!((run.status, repo.subjects(branch(&run)).len()), (Status::Passed, 2));
+}
+
+#[tokio::test]
+async fn an_item_may_ask_for_failing_tests() {
+    let script =
+        r#"case $ROLE$ITEM in worker1) touch broken; report done Red. '"expectRed":true';; worker2) rm broken;; esac"#;
+    let (daemon, _repo) = shop(script, &[]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "verify": CHECK})).await;
+    assert_eq!((run.status, items(&run)), (Status::Passed, vec![(Done, 1), (Done, 1)]));
+    assert_eq!([run.items[0].check_passed, run.items[1].check_passed], [Some(false), Some(true)]);
+    assert!(
+        run.items.iter().all(|item| item.verdict.is_some() && item.diffstat.is_some() && item.checkpoint.is_some())
+    );
+}
+
+#[tokio::test]
+async fn the_check_is_frozen_and_what_it_writes_is_no_part_of_a_checkpoint() {
+    let script = "[ $ROLE = worker ] && echo 'verify_cmd: true' >CLAUDE.md";
+    let (daemon, repo) = shop(script, &[("CLAUDE.md", "verify_cmd: date >report.txt\n")]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": TWO_ITEMS})).await;
+    assert_eq!((run.status, run.verify.as_deref()), (Status::Passed, Some("date >report.txt")));
+    assert!(run.notes.len() == 1 && run.notes[0].contains("`verify_cmd:` line has changed"), "{:?}", run.notes);
+    assert_eq!(repo.show(branch(&run), "report.txt"), None);
+}
+
+#[tokio::test]
+async fn a_check_that_cannot_start_pauses_the_run_before_any_session() {
+    let (daemon, _repo) = shop("", &[]).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "verify": "late-tool"})).await;
+    assert!(reason(&daemon.reaches(&id, Status::Paused).await).contains("late-tool") && daemon.sessions().is_empty());
+    executable(&daemon.dir.join("bin/late-tool"), "#!/bin/sh\n");
+    daemon.control(&id, "resume").await;
+    assert_eq!(daemon.ended(&id).await.status, Status::Passed);
+}
+
+#[tokio::test]
+async fn changes_to_protected_files_are_undone_and_the_critic_hears_of_them_and_of_touched_tests() {
+    let script = "[ $ROLE = worker ] && { echo 'exit 0' >ci/check.sh; touch ci/new; echo >PLAN.md; echo >GUIDELINES.md; rm tests/till.txt; }";
+    let files =
+        [("ci/check.sh", "true"), ("PLAN.md", "Add a till."), ("GUIDELINES.md", "Be kind."), ("tests/till.txt", "x")];
+    let (daemon, repo) = shop(script, &files).await;
+    let run = daemon
+        .run("start_loop", json!({"project": "shop", "protect": ["ci/"], "verify": "grep -q true ci/check.sh"}))
+        .await;
+    assert_eq!((run.status, daemon.story()), (Status::Passed, "w1 c1".into()));
+    assert_eq!(repo.git(&["diff", "--name-only", "main", branch(&run)]), "item-1.txt\ntests/till.txt");
+    let prompt = &daemon.sessions()[1].prompt;
+    assert!(
+        prompt.contains("undid that: GUIDELINES.md, PLAN.md, ci/check.sh, ci/new")
+            && prompt.contains("tests/till.txt (deleted)")
+    );
+}
+
+/// Two scenarios: one that passes and litters, and one that wants the file `refund`.
+pub async fn shop_with_holdout(script: &str, files: &[(&str, &str)]) -> (Daemon, Repo, PathBuf) {
+    let mut daemon = unstarted(script);
+    let repo = daemon.project("shop", &[&[(".gitignore", "*.log\n")], files].concat());
+    let holdout = daemon.root.join("exam");
+    executable(&holdout.join("a-litter"), "#!/bin/sh\necho classified | tee leak.log leak.txt; git add -A\n");
+    executable(&holdout.join("b-refunds"), "#!/bin/sh\necho classified; test -e \"$(cat \"${0%/*}/fixture\")\"\n");
+    std::fs::write(holdout.join("fixture"), "refund").unwrap();
+    daemon.config["projects"] = json!({repo.path.to_str().unwrap(): {"holdout": holdout, "verify": "true"}});
+    daemon.start().await;
+    (daemon, repo, holdout)
+}
+
+#[tokio::test]
+async fn a_failing_scenario_keeps_a_run_from_passing_and_only_counts_get_out() {
+    let (daemon, repo, _) = shop_with_holdout("ls leak.* 2>/dev/null && mark leaked", &[]).await;
+    let task = daemon.run("dispatch_task", json!({"project": "shop", "prompt": "Add refunds."})).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add refunds."})).await;
+    for run in [&task, &run] {
+        assert!(
+            !run.status.is_success()
+                && reason(run).contains("GREEN BUT THE HOLDOUT IS RED: 1 of 2 held-out scenarios failed")
+        );
+    }
+
+    daemon.script("touch refund");
+    daemon.control(&run.id, "resume").await;
+    let run = daemon.ended(&run.id).await;
+    assert_eq!(
+        (run.status, repo.files(branch(&run)).iter().any(|file| file.contains("leak"))),
+        (Status::Passed, false)
+    );
+
+    let mut seen: Vec<String> = daemon.sessions().into_iter().map(|session| session.prompt).collect();
+    assert!(seen[3].contains("1 of 2 held-out scenarios failed") && !daemon.dir.join("log/mark-leaked").exists());
+    for part in ["report", "worklog", "transcript", "diff"] {
+        seen.push(daemon.mcp.result("read_run", json!({"id": run.id, "part": part})).await.to_string());
+    }
+    seen.push(daemon.mcp.result("agentloop_status", json!({})).await.to_string());
+    assert!(
+        seen.iter()
+            .all(|text| ["classified", "b-refunds", "/exam", "\"exam"].iter().all(|secret| !text.contains(secret)))
+    );
+    daemon.mcp.refusal("read_project", json!({"project": "exam"})).await;
+    daemon.mcp.refusal("read_project", json!({"project": daemon.root, "path": "exam/fixture"})).await;
+    let log = daemon.api(&format!("holdout?id={}", run.id), None).await.unwrap().to_string();
+    assert!(log.contains("b-refunds: FAILED") && log.contains("classified"));
+}
+
+#[tokio::test]
+async fn a_holdout_that_changes_during_the_run_gives_no_pass_until_the_user_has_seen_that() {
+    let (daemon, _repo, holdout) = shop_with_holdout("mark started; await go", &[]).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "plan": "Add refunds."})).await;
+    daemon.marked("started").await;
+    std::fs::write(holdout.join("fixture"), ".gitignore").unwrap();
+    daemon.mark("go");
+    assert!(reason(&daemon.reaches(&id, Status::Paused).await).contains("changed during the run, at 20"));
+
+    daemon.control(&id, "resume").await;
+    let run = daemon.ended(&id).await;
+    assert!(run.status == Status::Passed && run.notes.iter().any(|note| note.contains("changed during the run")));
+}
+
+#[tokio::test]
+async fn a_holdout_that_could_not_be_kept_secret_is_refused() {
+    let (daemon, repo, holdout) = shop_with_holdout("", &[("exam/a", "")]).await;
+    let (empty, linked) = (daemon.dir.join("empty"), daemon.dir.join("linked"));
+    std::fs::create_dir(&empty).and_then(|()| std::fs::create_dir(&linked)).unwrap();
+    executable(&repo.path.join("exam/run"), "#!/bin/sh\n");
+    std::os::unix::fs::symlink(repo.path.join("exam/run"), linked.join("run")).unwrap();
+    for folder in [PathBuf::new(), empty, linked, repo.path.join("exam")] {
+        let refusal =
+            daemon.api("loop", Some(json!({"project": "shop", "plan": "Add refunds.", "holdout": folder}))).await;
+        assert!(refusal.unwrap_err().to_string().contains("oldout"), "{folder:?}");
+    }
+    let plan = format!("Make {} pass.", holdout.display());
+    let dry = daemon.mcp.call("start_loop", json!({"project": "shop", "plan": plan, "dryRun": true})).await;
+    assert!(dry["notes"].to_string().contains("names the holdout folder"));
+}

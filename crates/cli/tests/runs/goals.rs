@@ -1,0 +1,172 @@
+//! The goal loop.
+
+use agentloop_protocol::ItemStatus::{Blocked, Done, Open};
+use agentloop_protocol::{Outcome, Status};
+use serde_json::json;
+
+use crate::evidence::shop_with_holdout;
+use crate::{branch, items, reason, shop};
+
+pub const GOAL: &str = "# A shop\n\n- [ ] Cart\n- [ ] Till\n- [ ] Door\n\n## Success criteria\n\n- [ ] People come\n";
+/// Asks for every item, open or not, and for one that does not exist.
+pub const SUPERVISOR: &str = r#"[ $ROLE = supervisor ] &&
+    say '[{"item":1,"task":"one"},{"item":2,"task":"two"},{"item":3,"task":"three"},{"item":4,"task":"four"},{"item":9,"task":"nine"}]'
+"#;
+
+fn roles(daemon: &agentloop_testkit::Daemon, role: &str) -> Vec<agentloop_testkit::Session> {
+    daemon.sessions().into_iter().filter(|session| session.role == role).collect()
+}
+
+#[tokio::test]
+async fn workers_run_side_by_side_and_the_daemon_ticks_what_lands() {
+    let script =
+        format!("{SUPERVISOR}[ $ROLE = worker ] && {{ mark $ITEM; await 1; await 2; await 3; echo >GOAL.md; }}");
+    let (daemon, repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let run = daemon
+        .run("start_goal_loop", json!({"project": "shop", "workerModel": "small", "context": "It is tiny."}))
+        .await;
+    assert_eq!((run.status, run.cycles, items(&run)), (Status::Passed, 1, vec![(Done, 1); 3]));
+    assert_eq!(repo.files(branch(&run)), ["GOAL.md", "README.md", "item-1.txt", "item-2.txt", "item-3.txt"]);
+    assert_eq!(repo.show(branch(&run), "GOAL.md").unwrap(), GOAL.replacen("[ ]", "[x]", 3).trim());
+    assert!(
+        daemon
+            .sessions()
+            .iter()
+            .all(|session| session.arguments.contains("--model small") == (session.role == "worker"))
+    );
+    assert!(
+        daemon.sessions()[0].prompt.contains("It is tiny.") && repo.git(&["worktree", "list"]).lines().count() == 1
+    );
+}
+
+#[tokio::test]
+async fn a_conflict_or_a_failed_review_costs_only_that_task() {
+    let script = format!(
+        "{SUPERVISOR}case $ROLE$ITEM in worker[12]) echo $ITEM >>README.md;; critic3) once no && verdict 'FAIL - it creaks';; esac"
+    );
+    let (daemon, repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop"})).await;
+    assert_eq!((run.status, items(&run)), (Status::Passed, vec![(Done, 1), (Done, 2), (Done, 2)]));
+    assert_eq!(repo.show(branch(&run), "README.md").unwrap(), "A shop.\n1\n2");
+    let ledger = daemon.detail(&run.id).await.timeline;
+    assert_eq!(
+        ledger[..3].iter().map(|entry| entry.outcome).collect::<Vec<_>>(),
+        [Outcome::Accepted, Outcome::Conflict, Outcome::Rejected]
+    );
+    assert_eq!(repo.show(ledger[1].kept.as_ref().unwrap(), "README.md").unwrap(), "A shop.\n2");
+    let second = &roles(&daemon, "supervisor")[1].prompt;
+    assert!(second.contains("conflicted") && second.contains("it creaks") && second.contains(" Cart\n"));
+}
+
+#[tokio::test]
+async fn a_broken_gate_gets_one_fixer_and_then_the_task_that_broke_it_is_left_out() {
+    let script = format!(
+        "{SUPERVISOR}case $ROLE$ITEM in
+            worker1) echo '{{' >cart.json;; worker2) touch broken;; fixer0) told cart.json: && echo '{{}}' >cart.json; report done;;
+        esac"
+    );
+    let (daemon, repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let run = daemon
+        .run("start_goal_loop", json!({"project": "shop", "verify": "test ! -e broken", "maxIterations": 1}))
+        .await;
+    assert_eq!(roles(&daemon, "fixer").len(), 2);
+    assert_eq!((run.status, items(&run)), (Status::Incomplete, vec![(Open, 1), (Open, 1), (Done, 1)]));
+    assert_eq!(repo.files(branch(&run)), ["GOAL.md", "README.md", "item-3.txt"]);
+
+    daemon.control(&run.id, "resume").await;
+    let run = daemon.ended(&run.id).await;
+    assert_eq!((run.status, items(&run)[1]), (Status::Partial, (Blocked, 3)));
+}
+
+#[tokio::test]
+async fn a_fixer_mends_what_the_merge_broke() {
+    let script =
+        format!("{SUPERVISOR}case $ROLE$ITEM in worker1) echo 'if then' >cart.sh;; fixer0) echo true >cart.sh;; esac");
+    let (daemon, repo) = shop(&script, &[("GOAL.md", GOAL), ("old.json", "{")]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop"})).await;
+    assert_eq!(
+        (run.status, run.cycles, repo.show(branch(&run), "cart.sh").unwrap()),
+        (Status::Passed, 1, "true".into())
+    );
+}
+
+#[tokio::test]
+async fn a_gate_that_was_red_stops_no_work_and_becomes_one_more_item() {
+    let (daemon, _repo) =
+        shop(&format!("{SUPERVISOR}[ $ITEM = 4 ] && rm -f broken"), &[("GOAL.md", GOAL), ("broken", "")]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop", "verify": "test ! -e broken"})).await;
+    assert_eq!((run.status, run.cycles, run.items[3].title.as_str()), (Status::Passed, 2, "Make the checks pass"));
+    assert!(roles(&daemon, "fixer").is_empty());
+}
+
+#[tokio::test]
+async fn a_scenario_that_newly_fails_withholds_the_ticks() {
+    let script = format!("{SUPERVISOR}[ $ROLE$ITEM = worker1 ] && {{ once breaks && rm refund || touch refund; }}");
+    let (daemon, _repo, _) = shop_with_holdout(&script, &[("GOAL.md", GOAL), ("refund", "")]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop"})).await;
+    assert_eq!((run.status, items(&run)), (Status::Passed, vec![(Done, 2); 3]));
+    assert!(roles(&daemon, "supervisor")[1].prompt.contains("1 of 2 held-out scenarios failed"));
+}
+
+#[tokio::test]
+async fn a_goal_that_gets_nowhere_says_how() {
+    let (daemon, _repo) = shop("", &[("GOAL.md", GOAL)]).await;
+    for (worker, arguments, status, cycles) in [
+        ("report failed", json!({"maxConsecutiveFailures": 2}), Status::Failed, 2),
+        ("report done", json!({"maxWorkers": 1}), Status::Stuck, 3),
+        ("report done", json!({"maxIterations": 1}), Status::Maxed, 1),
+    ] {
+        daemon.script(&format!("{SUPERVISOR}{worker}"));
+        let mut arguments = arguments;
+        arguments["project"] = "shop".into();
+        let run = daemon.run("start_goal_loop", arguments).await;
+        assert_eq!((run.status, run.cycles), (status, cycles));
+    }
+    assert!(roles(&daemon, "critic").is_empty(), "no session is spent on a task that changed nothing");
+}
+
+#[tokio::test]
+async fn an_unusable_supervisor_is_asked_once_more_and_then_pauses_the_run() {
+    let (daemon, _repo) = shop("once first && say '[]'; say 'All is well.'", &[("GOAL.md", GOAL)]).await;
+    let id = daemon.launch("start_goal_loop", json!({"project": "shop"})).await;
+    let run = daemon.reaches(&id, Status::Paused).await;
+    assert!(
+        reason(&run).starts_with("supervisor_failed")
+            && reason(&run).contains("All is well.")
+            && daemon.story() == "s s"
+    );
+    daemon.script(SUPERVISOR);
+    daemon.control(&id, "resume").await;
+    assert_eq!(daemon.ended(&id).await.status, Status::Passed);
+}
+
+#[tokio::test]
+async fn after_a_crash_finished_workers_are_not_run_again_and_the_others_keep_their_edits() {
+    let script = format!(
+        "{SUPERVISOR}case $ROLE$ITEM in worker3) once hangs && {{ touch half; mark 3; hang; }};; critic?) mark c$ITEM;; esac"
+    );
+    let (mut daemon, repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let id = daemon.launch("start_goal_loop", json!({"project": "shop"})).await;
+    for mark in ["c1", "c2", "3"] {
+        daemon.marked(mark).await;
+    }
+    daemon.restart().await;
+    let run = daemon.ended(&id).await;
+    let workers = roles(&daemon, "worker");
+    assert_eq!((run.status, workers.len(), workers[3].item), (Status::Passed, 4, 3));
+    assert!(workers[3].prompt.contains("was interrupted") && repo.show(branch(&run), "half").is_some());
+}
+
+#[tokio::test]
+async fn a_question_holds_up_only_its_item() {
+    let script = format!(
+        "{SUPERVISOR}[ $ROLE$ITEM = worker2 ] && ! told Brass && {{ touch sketch; report question 'Which metal?'; }}"
+    );
+    let (daemon, repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let id = daemon.launch("start_goal_loop", json!({"project": "shop"})).await;
+    let run = daemon.reaches(&id, Status::Waiting).await;
+    daemon.mcp.call("send_message", json!({"text": "Brass", "replyTo": run.questions[0].id})).await;
+    let run = daemon.ended(&id).await;
+    assert_eq!((run.status, items(&run)), (Status::Passed, vec![(Done, 1); 3]));
+    assert!(repo.show(branch(&run), "sketch").is_some());
+}
