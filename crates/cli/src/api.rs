@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::home::{self, Home};
 use crate::out::note;
+use crate::{config, serve};
 
 pub struct Api {
     pub home: Home,
@@ -26,10 +27,17 @@ impl Api {
     }
 
     pub async fn connect(home: &Home) -> Result<Self> {
-        match Self::running(home)? {
-            Some(api) => Ok(api),
-            None => start(home).await,
+        let Some(api) = Self::running(home)? else { return start(home).await };
+        if api.is_outdated().await {
+            note!("The daemon started with another config.json or version. `agentloop serve --restart` renews it.");
         }
+        Ok(api)
+    }
+
+    /// Whether config.json or this program has changed since the daemon started.
+    pub async fn is_outdated(&self) -> bool {
+        let Ok(config) = config::load(&self.home) else { return true };
+        self.post(serve::CURRENT_ROUTE, &serve::identity(&config)).await == Ok(false)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
@@ -122,7 +130,7 @@ pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
 
 async fn start(home: &Home) -> Result<Api> {
     // A bad config is best reported from here, not from a log.
-    crate::config::load(home)?;
+    config::load(home)?;
     machine::private_dir(&home.state()).doing(format_args!("create {}", home.state().display()))?;
     let log = home.log_file();
     let logged = log.metadata().map_or(0, |log| log.len() as usize);

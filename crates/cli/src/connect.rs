@@ -9,8 +9,8 @@ use console::style;
 use crate::api::Api;
 use crate::args::word;
 use crate::home::{self, Home};
-use crate::out::{field, note, safe, say};
-use crate::show;
+use crate::out::{field, note, safe, say, verbatim};
+use crate::{config, show};
 
 pub const ROUTE: &str = "/api/connector";
 
@@ -61,7 +61,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     if !reveal {
         note!("Secrets are left out, since this is not a terminal; --reveal prints them.");
     }
-    if crate::config::load(home)?.project_roots.is_empty() {
+    if config::load(home).is_ok_and(|config| config.project_roots.is_empty()) {
         say!("\nChat can reach no project yet. Name the folder that holds yours: agentloop serve ~/code");
     }
     if args.local {
@@ -92,9 +92,10 @@ fn local_steps(home: &Home, view: &ConnectorView, key: &str) -> Result<()> {
         server["env"] = serde_json::json!({ home::VARIABLE: home.dir.to_string_lossy() });
     }
     say!("{}", style("On this machine").bold());
-    field("Claude Code", &claude_line(&view.local_url, key));
-    field("Codex", &format!("codex mcp add agentloop --url \"{}?key={key}\"", view.local_url));
-    field("Desktop apps", &format!("under \"mcpServers\" in the app's config:\n\"agentloop\": {server}"));
+    verbatim("Claude Code", &claude_line(&view.local_url, key));
+    verbatim("Codex", &format!("codex mcp add agentloop --url \"{}?key={key}\"", view.local_url));
+    field("Desktop apps", "under \"mcpServers\" in the app's config:");
+    verbatim("", &format!("\"agentloop\": {server}"));
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use crate::args::Run;
 use crate::home::Home;
 use crate::launch::{Budgets, finite};
 use crate::out::{self, note, safe, say};
-use crate::{input, show};
+use crate::{flags, input, show};
 
 #[derive(clap::Args)]
 pub struct ResumeArgs {
@@ -79,7 +79,7 @@ pub async fn resume(home: &Home, args: ResumeArgs) -> Result<()> {
 async fn control(home: &Home, run: Run, request: ControlRun) -> Result<()> {
     let (api, run) = run.find(home).await?;
     let request = ControlRun { id: run.id, ..request };
-    let run: RunView = api.post("/api/control", &request).await?;
+    let run: RunView = api.post("/api/control", &request).await.map_err(flags::in_error)?;
     let state = match (request.action, run.status) {
         (Action::Pause, Status::Running) => "will pause after this step".to_owned(),
         (Action::Stop, Status::Running) => "will stop after this step".to_owned(),
@@ -115,7 +115,7 @@ pub async fn land(home: &Home, args: LandArgs) -> Result<()> {
     let mut run: RunView = api.post("/api/land", &LandRun { id: run.id, squash: Some(args.squash) }).await?;
     let checking = |run: &RunView| run.landing.clone().filter(|landing| landing.status == LandingStatus::Checking);
     if let Some(landing) = checking(&run) {
-        note!("{} has moved since the run began: running the checks on the merged tree.", landing.into);
+        note!("Running the checks on the merge with {}.", landing.into);
     }
     while checking(&run).is_some() {
         run = api.wait(&run.id).await?;
@@ -126,8 +126,10 @@ pub async fn land(home: &Home, args: LandArgs) -> Result<()> {
             Ok(())
         }
         landing => {
-            let remedy = landing.and_then(|landing| landing.reason).unwrap_or_else(|| "Try again.".to_owned());
-            Err(Error::conflict(format!("Run {} did not land, and nothing was changed.", run.id), remedy))
+            let reason = landing.and_then(|landing| landing.reason).unwrap_or_default();
+            // The reason's last line is its remedy.
+            let (cause, remedy) = reason.rsplit_once('\n').unwrap_or(("", &reason));
+            Err(Error::conflict(format!("Run {} did not land. {cause}", run.id).trim_end(), remedy.trim()))
         }
     }
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::api::Api;
 use crate::home::Home;
-use crate::out::{self, safe, say};
+use crate::out::{self, hang, safe, say};
 use crate::serve::listen;
 use crate::{config, connect, exit};
 
@@ -82,8 +82,8 @@ fn print(finding: &Finding) {
         Level::Note => style("note").yellow(),
         Level::Problem => style("FIX").red().bold(),
     };
-    say!("{mark:<4}  {:<9} {}", safe(&finding.name), safe(&finding.detail));
-    finding.remedy.iter().for_each(|remedy| say!("{:16}{}", "", style(safe(remedy)).cyan()));
+    say!("{mark:<4}  {:<9} {}", safe(&finding.name), hang(&safe(&finding.detail), 16));
+    finding.remedy.iter().for_each(|remedy| say!("{:16}{}", "", style(hang(&safe(remedy), 16)).cyan()));
 }
 
 async fn examine(home: &Home) -> Vec<Finding> {
@@ -189,15 +189,11 @@ async fn daemon(home: &Home, config: &Config) -> Vec<Finding> {
         Err(error) => return vec![Finding::of("daemon", Err(error))],
     };
     let running = format!("{} is running (process {})", state.version, api.ports.pid);
-    let modified = home.config_file().metadata().and_then(|file| file.modified()).ok();
-    let changed = modified
-        .and_then(|at| jiff::Timestamp::try_from(at).ok())
-        .is_some_and(|at| at.as_millisecond() > state.started_at);
-    let restart = "`agentloop serve --restart`; live runs resume.";
-    let daemon = match (state.version == env!("CARGO_PKG_VERSION"), changed) {
-        (false, _) => Finding::note("daemon", format!("{running}, and this program is another version"), restart),
-        (_, true) => Finding::note("daemon", format!("{running}, and config.json changed after it started"), restart),
-        _ => Finding::ok("daemon", running),
+    let daemon = if api.is_outdated().await {
+        let detail = format!("{running}, and config.json or this program has changed since it started");
+        Finding::note("daemon", detail, "`agentloop serve --restart`; live runs resume.")
+    } else {
+        Finding::ok("daemon", running)
     };
     let ports = format!("dashboard on {}, MCP on {}", api.ports.dashboard_port, api.ports.mcp_port);
     vec![daemon, Finding::ok("ports", ports), live_tunnel(connector)]

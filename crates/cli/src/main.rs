@@ -8,6 +8,7 @@ mod control;
 mod demo;
 mod doctor;
 mod exit;
+mod flags;
 mod home;
 mod input;
 mod launch;

@@ -53,23 +53,62 @@ pub fn parse_error(log: &str) -> Option<Error> {
     Some(Error::unavailable(format!("The daemon could not start. {cause}"), remedy.trim_end()))
 }
 
-/// A labelled value. Further lines of the value align under the first.
+/// A labelled value.
 pub fn field(label: &str, value: &str) {
-    let value = safe(value.trim_end()).replace('\n', &format!("\n  {:LABEL_WIDTH$} ", ""));
+    labelled(label, &hang(&safe(value.trim_end()), LABEL_WIDTH + 3));
+}
+
+/// A labelled value that is there to be copied, and so is never wrapped.
+pub fn verbatim(label: &str, value: &str) {
+    labelled(label, &safe(value));
+}
+
+fn labelled(label: &str, value: &str) {
     say!("  {} {value}", style(format!("{label:LABEL_WIDTH$}")).dim());
 }
 
+/// `text`, to be printed from `column` on: its further lines start there too, and on a terminal long ones are wrapped.
+pub fn hang(text: &str, column: usize) -> String {
+    let columns = console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
+    wrap(text, columns.saturating_sub(column).max(30)).replace('\n', &format!("\n{:column$}", ""))
+}
+
+/// Breaks lines between words, but not inside a `command`.
+fn wrap(text: &str, width: usize) -> String {
+    let mut wrapped = String::with_capacity(text.len());
+    for line in text.split('\n') {
+        let (mut quoted, mut used) = (false, 0);
+        let words = line.split(|c| {
+            quoted ^= c == '`';
+            c == ' ' && !quoted
+        });
+        for (at, word) in words.enumerate() {
+            let size = console::measure_text_width(word);
+            if at > 0 {
+                let fits = used + 1 + size <= width;
+                wrapped.push(if fits { ' ' } else { '\n' });
+                used = if fits { used + 1 } else { 0 };
+            }
+            wrapped.push_str(word);
+            used += size;
+        }
+        wrapped.push('\n');
+    }
+    wrapped.pop();
+    wrapped
+}
+
 pub fn json(value: &impl Serialize) -> Result<()> {
-    let text = serde_json::to_string_pretty(value).doing("write JSON")?;
-    say!("{}", escape(&text, |c| format!("\\u{:04x}", c as u32)));
-    Ok(())
+    serde_json::to_string_pretty(value).map(say_json).doing("write JSON")
 }
 
 /// One line of a stream of JSON values.
 pub fn json_line(value: &impl Serialize) -> Result<()> {
-    let text = serde_json::to_string(value).doing("write JSON")?;
-    say!("{}", escape(&text, |c| format!("\\u{:04x}", c as u32)));
-    Ok(())
+    serde_json::to_string(value).map(say_json).doing("write JSON")
+}
+
+fn say_json(json: String) {
+    say!("{}", escape(&json, |c| format!("\\u{:04x}", c as u32)));
 }
 
 /// `text` with whatever a terminal would act on spelled out, but for line breaks and tabs.
@@ -106,6 +145,11 @@ fn escape(text: &str, spell: impl Fn(char) -> String) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn wrapping_keeps_commands_whole() {
+        assert_eq!(wrap("Run `npm install x` or  not\n\n  a b", 12), "Run\n`npm install x`\nor  not\n\n  a b");
+    }
 
     #[test]
     fn nothing_that_a_terminal_acts_on_gets_through() {

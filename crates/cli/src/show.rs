@@ -5,7 +5,8 @@ use console::{Style, StyledObject, style};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
-use crate::out::{field, line, safe, say};
+use crate::flags;
+use crate::out::{field, hang, line, safe, say};
 
 const TITLE_WIDTH: usize = 72;
 
@@ -77,10 +78,9 @@ pub fn row(run: &RunBrief) {
     );
     if run.status.is_live() {
         let until = run.until.map(|until| format!("Until {}.", time(until)));
-        for text in
-            [run.reason.as_ref().or(run.activity.as_ref()), until.as_ref(), run.remedy.as_ref()].into_iter().flatten()
-        {
-            say!("      {}", line(text, 400));
+        let remedy = run.remedy.as_ref().filter(|_| run.status == Status::Paused);
+        for text in [run.reason.as_ref().or(run.activity.as_ref()), until.as_ref(), remedy].into_iter().flatten() {
+            say!("      {}", hang(&line(text, 400), 6));
         }
     }
 }
@@ -91,7 +91,11 @@ pub fn event(event: &Event) -> String {
         EventKind::Warning | EventKind::Waiting | EventKind::NeedsUser => Style::new().yellow(),
         EventKind::Launched | EventKind::Progress | EventKind::Ended => Style::new(),
     };
-    format!("{}  {}", style(local(event.at).strftime("%H:%M:%S")).dim(), colour.apply_to(line(&event.text, 400)))
+    format!(
+        "{}  {}",
+        style(local(event.at).strftime("%H:%M:%S")).dim(),
+        colour.apply_to(hang(&line(&event.text, 400), 10))
+    )
 }
 
 pub fn question(question: &Question) -> String {
@@ -100,9 +104,9 @@ pub fn question(question: &Question) -> String {
         (Some(run), None) => run.clone(),
         (None, _) => "Chat".to_owned(),
     };
-    let text = safe(question.text.trim()).replace('\n', "\n      ");
+    let text = hang(&safe(question.text.trim()), 6);
     let answer = format!("agentloop say --reply-to {} \"your answer\"", question.id);
-    format!("  {} {text}\n      {}", style(format!("{asker} asks:")).yellow(), style(answer).cyan())
+    format!("  {}\n      {text}\n      {}", style(format!("{asker} asks:")).yellow(), style(answer).cyan())
 }
 
 pub fn heading(run: &RunView) {
@@ -113,11 +117,10 @@ pub fn heading(run: &RunView) {
 
 /// Where a run stands, the evidence, and what to do next.
 pub fn standing(run: &RunView) {
-    let reason = run.reason.as_deref().map(|reason| format!(": {}", safe(reason.trim()))).unwrap_or_default();
-    say!("{}{reason}", status(run.status).bold());
-    if let Some(remedy) = &run.remedy {
-        say!("{}", safe(remedy));
-    }
+    say!("{}", status(run.status).bold());
+    // An open question brings its own remedy, below.
+    let remedy = run.remedy.as_ref().filter(|_| run.status != Status::Waiting || run.questions.is_empty());
+    run.reason.iter().chain(remedy).for_each(|text| say!("{}", hang(&safe(&flags::named(text.trim())), 0)));
     items(&run.items);
     say!();
     let check = run.verify.as_ref().map(|verify| match &run.check {
@@ -147,7 +150,7 @@ pub fn standing(run: &RunView) {
     ] {
         value.inspect(|value| field(label, value));
     }
-    run.notes.iter().for_each(|note| field("Note", note));
+    run.notes.iter().for_each(|note| field("Note", &flags::named(note)));
     if run.status.is_live() {
         run.questions.iter().for_each(|asked| say!("\n{}", question(asked)));
     }
@@ -159,7 +162,7 @@ pub fn next_steps(run: &RunView) {
     let steps = [
         ("watch", "follow it", !ended && run.status != Status::Paused),
         ("log", "read what the agents did", ended && !run.status.is_success()),
-        ("resume", "go on", matches!(run.status, Status::Paused | Status::Incomplete | Status::Maxed)),
+        ("resume", "go on", run.status == Status::Paused || (ended && !run.status.is_success() && !landed)),
         ("diff", "review the work", ended && run.landable && !landed),
         ("land", "merge it", ended && run.landable && !landed),
     ];
@@ -216,14 +219,15 @@ fn items(items: &[ItemView]) {
             line(&item.title, TITLE_WIDTH)
         );
         if let (ItemStatus::Blocked, Some(why)) = (item.status, &item.verdict) {
-            say!("  {:width$}           {}", "", line(why, 400));
+            say!("  {:width$}           {}", "", hang(&line(why, 400), width + 13));
         }
     }
 }
 
 pub fn dry_run(dry: &DryRun) {
     let project = dry.project.as_ref().map(|project| format!(" in {}", line(project, 40))).unwrap_or_default();
-    say!("{}  {}", style(line(&dry.title, TITLE_WIDTH)).bold(), style(format!("{} run{project}", dry.kind)).dim());
+    let title = if dry.title.is_empty() { "Untitled" } else { &dry.title };
+    say!("{}  {}", style(line(title, TITLE_WIDTH)).bold(), style(format!("{} run{project}", dry.kind)).dim());
     items(&dry.items);
     say!();
     let suggestion = dry.suggested_verify.as_ref().map(|verify| format!("none; try --verify \"{verify}\""));
@@ -236,8 +240,8 @@ pub fn dry_run(dry: &DryRun) {
     ] {
         value.inspect(|value| field(label, value));
     }
-    dry.notes.iter().for_each(|note| field("Note", note));
-    dry.problems.iter().for_each(|problem| field("Problem", problem));
+    dry.notes.iter().for_each(|note| field("Note", &flags::named(note)));
+    dry.problems.iter().for_each(|problem| field("Problem", &flags::named(problem)));
     match dry.problems.is_empty() {
         true => say!("\nThis would start. Nothing was changed or spent."),
         false => say!("\n{} Nothing was changed or spent.", style("This would be refused.").red()),

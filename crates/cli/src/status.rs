@@ -86,10 +86,11 @@ fn overview(status: &StatusView) {
             say!("  {}  {}: {}", style(show::time(message.at)).dim(), message.from, line(&message.text, 100));
         }
     });
-    let engines: Vec<_> = status.engines.iter().map(engine).collect();
-    say!("{} {}", style("Engines").bold(), engines.join(", "));
-    if !status.engines.iter().any(|engine| engine.ready) {
+    let ready: Vec<_> = status.engines.iter().filter(|engine| engine.ready).map(engine).collect();
+    if ready.is_empty() {
         say!("No engine is ready: `agentloop doctor` says why.");
+    } else {
+        say!("Ready: {}", ready.join(", "));
     }
     if status.sandbox == SandboxMode::Off {
         say!("{}", style("The sandbox is off: agents can do all that you can.").yellow());
@@ -98,10 +99,9 @@ fn overview(status: &StatusView) {
 
 fn engine(engine: &EngineStatus) -> String {
     let state = match (engine.limited_until, &engine.billing) {
-        _ if !engine.ready => "not ready".to_owned(),
         (Some(until), _) => format!("at its limit until {}", show::time(until)),
         (None, Some(billing)) => line(billing, 40),
-        (None, None) => "ready".to_owned(),
+        (None, None) => "billing unknown".to_owned(),
     };
     let network = if engine.open_network == Some(true) { ", open network" } else { "" };
     format!("{} ({state}{network})", line(&engine.name, 30))

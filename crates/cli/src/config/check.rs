@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use agentloop_protocol::{Config, Error, Result};
+use agentloop_bridge::parse_origin;
+use agentloop_engines::Registry;
+use agentloop_protocol::{Config, Env, Error, Result};
 use reqwest::Url;
 
 use crate::home::{Home, absolute, resolve};
@@ -32,24 +34,36 @@ pub fn values(config: &Config) -> Result<()> {
     let apart = port == 0 || port != config.mcp_bridge.port;
     require(apart, "dashboardPort", "is the same as `mcpBridge.port`", "Give each its own port, or 0 for any.")?;
 
-    // A URL may hold a secret, so errors do not repeat it.
-    let web = |url: &str| Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     if let Some(url) = &config.mcp_bridge.public_url {
-        let plain = web(url).is_some_and(|url| url.query().is_none() && url.username().is_empty());
-        let remedy = "Give an address such as https://loop.example.com, with no key in it.";
-        require(plain, "mcpBridge.publicUrl", "is not a plain web address", remedy)?;
+        parse_origin("`mcpBridge.publicUrl`", url)?;
+    }
+    if let Some(name) = config.tunnel.as_ref().and_then(|tunnel| tunnel.hostname.as_ref()) {
+        parse_origin("`tunnel.hostname`", name)?;
     }
     if let Some(url) = &config.notify.webhook {
-        require(web(url).is_some(), "notify.webhook", "is not a web address", "Give one that starts with https://.")?;
+        // The URL is a secret, so the error does not repeat it.
+        let web = Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        require(web, "notify.webhook", "is not a web address", "Give one that starts with https://.")?;
     }
     let models = config.models.iter().map(|(engine, model)| (format!("models.{engine}"), Some(model)));
-    let others = [
-        ("defaultEngine".to_owned(), config.default_engine.as_ref()),
-        ("notify.command".to_owned(), config.notify.command.as_ref()),
-        ("tunnel.hostname".to_owned(), config.tunnel.as_ref().and_then(|tunnel| tunnel.hostname.as_ref())),
-    ];
-    for (key, text) in models.chain(others) {
+    for (key, text) in models.chain([("notify.command".to_owned(), config.notify.command.as_ref())]) {
         require(text.is_none_or(|text| !text.trim().is_empty()), &key, "is empty", "Fill it in, or remove the key.")?;
+    }
+    Ok(())
+}
+
+/// A misspelt engine's settings would otherwise be ignored in silence.
+pub fn engine_names(config: &Config) -> Result<()> {
+    let registry = Registry::new(config, &Env::new(), None);
+    let keyed: [(&str, Vec<&String>); 4] = [
+        ("defaultEngine", config.default_engine.iter().collect()),
+        ("models", config.models.keys().collect()),
+        ("enginePaths", config.engine_paths.keys().collect()),
+        ("engineArgs", config.engine_args.keys().collect()),
+    ];
+    for (key, names) in keyed {
+        let named = |error: Error| Error { cause: format!("`{key}`: {}", error.cause), ..error };
+        names.into_iter().try_for_each(|name| registry.get(name).map(drop)).map_err(named)?;
     }
     Ok(())
 }

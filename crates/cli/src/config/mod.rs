@@ -38,6 +38,7 @@ fn parse(text: &str, home: &Home) -> Result<Config> {
         }
         let mut config: Config = decode(&mut serde_json::Deserializer::from_str(text))?;
         check::values(&config)?;
+        check::engine_names(&config)?;
         check::paths(&mut config, home)?;
         Ok(config)
     };

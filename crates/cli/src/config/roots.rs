@@ -24,7 +24,7 @@ pub fn save_roots(home: &Home, roots: &[PathBuf]) -> Result<()> {
     }
     super::parse(&text, home)?;
     std::fs::create_dir_all(&home.dir).doing(format_args!("create {}", home.dir.display()))?;
-    agentloop_state::write_atomically(&file, text.as_bytes())
+    agentloop_runner::write_atomically(&file, text.as_bytes())
 }
 
 /// `text` is a valid config.

@@ -87,8 +87,7 @@ fn write(file: &str, text: &str) -> Result<()> {
 fn sh(words: &[&str]) -> Result<String> {
     let quoted = words.iter().map(|word| if word.contains(' ') { format!("'{word}'") } else { (*word).to_owned() });
     emit(EntryKind::Command, &format!("sh {}", quoted.collect::<Vec<_>>().join(" ")))?;
-    // Git brings a shell to every platform, and an alias is the one way to it that needs no search.
-    let output = Command::new("git").args(["-c", "alias.sh=!sh", "sh"]).args(words).output().doing("run git")?;
+    let output = Command::new("sh").args(words).output().doing("run sh")?;
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim_end().to_owned();
     emit(EntryKind::Output, &text)?;
     Ok(text)

@@ -13,7 +13,7 @@ pub use args::*;
 use crate::api::Api;
 use crate::home::Home;
 use crate::out::{self, note, say};
-use crate::{exit, input, show, watch};
+use crate::{exit, flags, input, show, watch};
 
 pub async fn plan(home: &Home, args: PlanArgs) -> Result<u8> {
     let mut request = Request::new(home, &args, Some(&args.dir))?;
@@ -100,7 +100,7 @@ impl<'a> Request<'a> {
             Kind::Goal => "/api/goal",
         };
         let api = Api::connect(self.home).await?;
-        match api.post(route, &self.arguments).await? {
+        match api.post(route, &self.arguments).await.map_err(flags::in_error)? {
             Launched::DryRun(dry) => {
                 if shared.json {
                     out::json(&dry)?
@@ -114,7 +114,7 @@ impl<'a> Request<'a> {
                     out::json(&run)?;
                 } else {
                     say!("{}", run.id);
-                    run.notes.iter().for_each(|text| note!("{text}"));
+                    run.notes.iter().for_each(|text| note!("{}", flags::named(text)));
                     note!("Follow it with `agentloop watch {}`.", run.id);
                 }
                 Ok(exit::SUCCESS)

@@ -10,14 +10,16 @@ use agentloop_runner::{Runner, Settings, Token};
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
 
 use super::listen;
 use crate::home::{Home, this_program};
 
 pub const ROOTS_ROUTE: &str = "/api/roots";
+pub const CURRENT_ROUTE: &str = "/api/current";
 pub const ROTATE_ROUTE: &str = "/api/dashboard-token";
 pub const SHUTDOWN_ROUTE: &str = "/api/shutdown";
 
@@ -64,15 +66,29 @@ impl Daemon {
     }
 }
 
+/// What a restart would renew. As text, since a fraction need not survive JSON to the last bit.
+pub fn identity(config: &Config) -> Value {
+    json!([env!("CARGO_PKG_VERSION"), serde_json::to_string(config).ok()])
+}
+
 /// The dashboard puts these behind its token.
 fn own_routes(runner: Runner, asked_to_stop: Arc<Notify>) -> Router {
     let keys = runner.clone();
     let rotate = async move || match keys.rotate_token(Token::Dashboard) {
         Ok(_) => Ok(Json(())),
-        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, Json(serde_json::json!({ "error": error })))),
+        Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, Json(json!({ "error": error })))),
     };
+    let applied = Arc::new(Mutex::new(runner.config().clone()));
+    let config = applied.clone();
+    let current = async move |Json(theirs): Json<Value>| Json(theirs == identity(&*config.lock().await));
     let add_roots = async move |Json(roots): Json<Vec<PathBuf>>| {
-        roots.into_iter().filter(|root| root.is_absolute()).for_each(|root| runner.add_root(root));
+        let mut config = applied.lock().await;
+        for root in roots.into_iter().filter(|root| root.is_absolute()) {
+            if !config.project_roots.contains(&root) {
+                config.project_roots.push(root.clone());
+                runner.add_root(root);
+            }
+        }
         Json(())
     };
     let shutdown = async move || {
@@ -80,6 +96,7 @@ fn own_routes(runner: Runner, asked_to_stop: Arc<Notify>) -> Router {
         Json(())
     };
     Router::new()
+        .route(CURRENT_ROUTE, post(current))
         .route(ROOTS_ROUTE, post(add_roots))
         .route(ROTATE_ROUTE, post(rotate))
         .route(SHUTDOWN_ROUTE, post(shutdown))

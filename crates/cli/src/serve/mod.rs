@@ -14,13 +14,13 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-pub use daemon::{Daemon, ROTATE_ROUTE};
+pub use daemon::{CURRENT_ROUTE, Daemon, ROTATE_ROUTE, identity};
 
 use crate::api::{self, Api};
 use crate::config;
 use crate::connect::claude_line;
 use crate::home::Home;
-use crate::out::{field, say};
+use crate::out::{field, say, verbatim};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -117,7 +117,7 @@ fn announce(daemon: &Daemon) {
         style(format!("agentloop {version}")).bold()
     );
     field("Dashboard", &api::link(ports, None, &runner.token(Token::Dashboard)));
-    field("Claude Code", &claude_line(&mcp, &runner.token(Token::Mcp)));
+    verbatim("Claude Code", &claude_line(&mcp, &runner.token(Token::Mcp)));
     field("Other chats", "agentloop connect");
     if roots.is_empty() {
         field("Roots", "none, so chat can reach no project; add one with `agentloop serve FOLDER`");
