@@ -82,7 +82,12 @@ async fn transcript(
     Path(id): Path<String>,
     Query(request): Query<ReadTranscript>,
 ) -> Reply<TranscriptPage> {
-    Ok(Json(runner.transcript(&id, request).await?))
+    let mut page = runner.transcript(&id, request).await?;
+    // Engines name files by their whole path in the worktree, which buries the part that matters.
+    for entry in &mut page.entries {
+        entry.text = runner.redact(&entry.text).into_owned();
+    }
+    Ok(Json(page))
 }
 
 async fn holdout(State(runner): State<Runner>, Query(run): Query<OneRun>) -> Reply<TextPage> {

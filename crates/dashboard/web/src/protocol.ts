@@ -64,11 +64,35 @@ key?: string,
  */
 pairingCode?: string, pairingExpiresAt?: number, };
 
-export type ControlRun = { id: string, action: Action,
+export type ControlRun = {
+/**
+ * The run's id.
+ */
+id: string, action: Action,
 /**
  * With resume: the new total.
  */
-maxCycles?: number, maxIterations?: number, maxCostUsd?: number, maxMinutes?: number, stopAt?: string, quotaReserve?: number, };
+maxCycles?: number,
+/**
+ * With resume: the new total.
+ */
+maxIterations?: number,
+/**
+ * With resume: the new total.
+ */
+maxCostUsd?: number,
+/**
+ * With resume: more time, from now.
+ */
+maxMinutes?: number,
+/**
+ * With resume: local HH:MM, or RFC 3339.
+ */
+stopAt?: string,
+/**
+ * With resume: percent of quota to leave unused.
+ */
+quotaReserve?: number, };
 
 export type Cycle = {
 /**
@@ -172,7 +196,11 @@ checkPassed?: boolean, diffstat?: Diffstat, };
 
 export type Kind = "task" | "plan" | "metric" | "goal";
 
-export type LandRun = { id: string,
+export type LandRun = {
+/**
+ * The run's id.
+ */
+id: string,
 /**
  * One commit, authored by the user.
  */
@@ -194,7 +222,11 @@ export type Launch = {
 /**
  * What to do, with all the context: the agent has not seen this chat.
  */
-prompt?: string, title?: string,
+prompt?: string,
+/**
+ * A short name for the run.
+ */
+title?: string,
 /**
  * A project's name, or its path.
  */
@@ -226,7 +258,15 @@ polish?: boolean,
 /**
  * Write a sourced document with web search. Needs createProject.
  */
-research?: boolean, criticEngine?: string, criticModel?: string,
+research?: boolean,
+/**
+ * Lets another vendor's engine judge. Default: engine.
+ */
+criticEngine?: string,
+/**
+ * The critic's model.
+ */
+criticModel?: string,
 /**
  * With inPlace, false makes no commits.
  */
@@ -242,7 +282,11 @@ evalCommand?: string,
 /**
  * The name that evalCommand prints.
  */
-metric?: string, direction?: Direction,
+metric?: string,
+/**
+ * Which way is better.
+ */
+direction?: Direction,
 /**
  * Globs that workers may change. Leave the evaluator out.
  */
@@ -250,7 +294,11 @@ filesInScope?: Array<string>,
 /**
  * Stop on reaching this value.
  */
-threshold?: number, maxIterations?: number,
+threshold?: number,
+/**
+ * 1-500.
+ */
+maxIterations?: number,
 /**
  * A new branch's name.
  */
@@ -266,11 +314,31 @@ context?: string,
 /**
  * Parallel workers, 1-16. Default 4.
  */
-maxWorkers?: number, workerModel?: string, maxConsecutiveFailures?: number, supervisorTimeoutSec?: number,
+maxWorkers?: number,
 /**
- * See agentloop_status.
+ * The workers' model. Default: model.
  */
-engine?: string, model?: string, effort?: string,
+workerModel?: string,
+/**
+ * Failed iterations in a row that end it. Default 3.
+ */
+maxConsecutiveFailures?: number,
+/**
+ * Default 300.
+ */
+supervisorTimeoutSec?: number,
+/**
+ * One that agentloop_status shows as ready. Usually left out.
+ */
+engine?: string,
+/**
+ * Leave out unless the user names one.
+ */
+model?: string,
+/**
+ * Such as low, medium or high.
+ */
+effort?: string,
 /**
  * Test command; must exit 0 to pass.
  */
@@ -284,15 +352,23 @@ protect?: Array<string>,
  */
 inPlace?: boolean,
 /**
- * Make a new repository.
+ * Make `project` as a new repository.
  */
-createProject?: boolean, maxCostUsd?: number, maxMinutes?: number,
+createProject?: boolean,
 /**
- * Local HH:MM, or RFC 3339.
+ * Stop at this cost.
+ */
+maxCostUsd?: number,
+/**
+ * Stop after this long.
+ */
+maxMinutes?: number,
+/**
+ * Stop at this time: local HH:MM, or RFC 3339.
  */
 stopAt?: string,
 /**
- * Percent of quota to leave.
+ * Percent of the subscription's quota to leave unused.
  */
 quotaReserve?: number,
 /**
@@ -300,7 +376,7 @@ quotaReserve?: number,
  */
 dryRun?: boolean,
 /**
- * Repeats give the same run.
+ * Any unique text. A repeated call with it gives the same run.
  */
 requestId?: string,
 /**
@@ -364,7 +440,11 @@ export type Question = { id: string, text: string,
  */
 run?: string, item?: number, };
 
-export type ReadRun = { id: string, part: Part,
+export type ReadRun = {
+/**
+ * The run's id.
+ */
+id: string, part: Part,
 /**
  * One cycle's diff or transcript.
  */
@@ -378,7 +458,7 @@ role?: Role,
  */
 path?: string,
 /**
- * From the previous page.
+ * From the previous page; or `last`, for the end of a transcript.
  */
 cursor?: string, };
 

@@ -32,12 +32,13 @@ export async function chat(page, daemon, name, values, theme = "light") {
     return daemon.mcp("tools/call", { name: params.name, arguments: params.arguments });
   });
   await page.goto(
-    await serve(`<!doctype html><meta http-equiv="Content-Security-Policy" content="${POLICY}">
+    await serve(`<!doctype html><meta name="color-scheme" content="${theme}">
     <iframe sandbox="allow-scripts" style="width: 98%; max-width: 680px; height: 10px; border: 1px solid #8885; border-radius: 12px"></iframe>`),
   );
   const stdin = { contents: HOST, resolveDir: import.meta.dirname };
   await page.addScriptTag({ content: buildSync({ stdin, bundle: true, write: false }).outputFiles[0].text });
   const result = await daemon.mcp("tools/call", { name, arguments: values });
-  await page.evaluate((given) => window.show(...given), [resource.text, result, theme]);
+  const html = resource.text.replace("<meta", `<meta http-equiv="Content-Security-Policy" content="${POLICY}"><meta`);
+  await page.evaluate((given) => window.show(...given), [html, result, theme]);
   return { card: page.frameLocator("iframe"), calls, result: result.structuredContent };
 }

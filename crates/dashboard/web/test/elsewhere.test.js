@@ -71,7 +71,7 @@ test("a replay opens from disk with no daemon, plays back, and holds no path or 
   await sees(page, "1 of 2 done");
   await page.getByRole("slider").press("End");
   await button(page, "Diff").click();
-  await sees(page.locator(".line.added"), "+fruit 2");
+  await sees(page.locator(".line.added"), "fruit 2");
 });
 
 test("a replay of a huge session and a huge diff stays small, and says what it leaves out", async ({

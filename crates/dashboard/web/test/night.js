@@ -54,7 +54,8 @@ esac`;
 
 const ONE_BLOCKS = `
 [ $AGENTLOOP_ROLE-$AGENTLOOP_ITEM = worker-3 ] && append src/retry.txt BROKEN && result done 'Retries use the new client.'
-[ $AGENTLOOP_ROLE = worker ] && append src/part$AGENTLOOP_ITEM.txt done && result done 'Moved to the new client.'`;
+[ $AGENTLOOP_ROLE = worker ] && append src/part$AGENTLOOP_ITEM.txt done && result done 'Moved to the new client.'
+verdict 'VERDICT: CONTINUE - done: the call uses the v3 client, with its test; next: the following item'`;
 
 const EDITS = `[ $AGENTLOOP_ROLE = worker ] && append notes.txt "$AGENTLOOP_RUN $AGENTLOOP_ITEM" && result done 'The test waited on a timer; it now waits for the response.'`;
 const LOGGED_OUT = `echo '{"type":"result","is_error":true,"api_error_status":401,"result":"The login has expired"}'; exit 1`;

@@ -46,10 +46,10 @@ test("a loop goes from the form to the user's branch", async ({ daemon, page, op
   await hasStatus(page, "Passed");
   assert.equal(await page.locator(".cycle", { hasText: "Check passed" }).count(), 2);
   await button(page, "Diff").click();
-  await sees(page.locator(".line.added"), "+pears");
-  assert.deepEqual(await page.locator(".line.added").allTextContents(), ["+apples", "+pears"]);
+  await sees(page.locator(".line.added"), "pears");
+  assert.deepEqual(await page.locator(".line.added").allTextContents(), ["apples", "pears"]);
   await page.locator(".items button").first().click();
-  await until("one item's diff", async () => `${await page.locator(".line.added").allTextContents()}` === "+apples");
+  await until("one item's diff", async () => `${await page.locator(".line.added").allTextContents()}` === "apples");
 
   await button(page, "Land").click();
   await button(page.getByRole("dialog"), "Land").click();
@@ -125,6 +125,7 @@ test("the launcher starts each other kind, and keeps what was typed when it is r
   await fill("Task", { Project: "site" });
   await hasStatus(page, "Done");
   await sees(page.locator("h1"), "Shrink it");
+  await sees(page.locator(".entry.message"), "Result · done · Smaller");
 
   const evaluation = { Evaluation: "echo METRIC size=$(cat size)", Metric: "size", "Files in scope": "size" };
   await fill("Metric loop", { Goal: "Smaller", ...evaluation, Threshold: "6" });

@@ -17,7 +17,7 @@ async function everyWay(work) {
         colorScheme,
         viewport,
         reducedMotion: "reduce",
-        deviceScaleFactor: 1.5,
+        deviceScaleFactor: 2,
       });
       const save = (name) => page.screenshot({ path: join(folder, `${name}-${colorScheme}-${size}.png`) });
       const visit = async (name, path, drawn) => {

@@ -37,7 +37,7 @@ function Resume({ run, onClose }: Asking) {
   const resume = () => post("control", { ...requestOf(values, names), id: run.id, action: "resume" });
   return (
     <Dialog title="Resume this run" confirm="Resume" onSubmit={resume} onClose={onClose}>
-      <p class="muted">Budgets are totals for the whole run. Leave one empty to keep it as it is.</p>
+      <p class="muted">Budgets count what it has spent so far, except minutes, which start again. All are optional.</p>
       <div class="fields limits">
         {names.map((name) => (
           <Field

@@ -17,7 +17,7 @@ import { post } from "./api";
 import { FIELDS, Field, type Name, requestOf, type Values } from "./fields";
 import { submitting, Trouble } from "./forms";
 import { type Loaded, useAction, useSettled } from "./live";
-import { engineState } from "./Rail";
+import { engineState, readyFirst } from "./Rail";
 import { go, params, runUrl, setParams } from "./router";
 import { View } from "./View";
 
@@ -44,7 +44,7 @@ function Engines({
   return (
     <fieldset class="engines">
       <legend>Engine</legend>
-      {engines.map((engine) => (
+      {readyFirst(engines).map((engine) => (
         <label key={engine.name} class="card">
           <input
             type="radio"

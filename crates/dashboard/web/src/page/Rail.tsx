@@ -71,6 +71,8 @@ function Group({ title, runs }: { title: string; runs: RunBrief[] }) {
   );
 }
 
+export const readyFirst = (engines: EngineStatus[]) => engines.toSorted((a, b) => Number(b.ready) - Number(a.ready));
+
 export function engineState(engine: EngineStatus): [Tone, string] {
   if (!engine.ready) return ["gray", "not ready"];
   if (engine.limitedUntil) return ["yellow", `limited until ${clock(engine.limitedUntil)}`];
@@ -136,7 +138,7 @@ export function Rail({ state, online }: { state: StateView; online: boolean }) {
         {status.sandbox === "off" && (
           <Light name="Sandbox" state={["yellow", "off"]} title="Agents' code runs unconfined" />
         )}
-        {status.engines.map((engine) => (
+        {readyFirst(status.engines).map((engine) => (
           <Light
             key={engine.name}
             name={engine.name}

@@ -77,14 +77,7 @@ export function RunPage({ id, state }: { id: string; state: StateView }) {
       </View>
     );
   }
-  const { run, timeline } = detail;
-  const showItem = (item: number) => {
-    const commit = run.items[item - 1]?.checkpoint;
-    showDiff(
-      timeline.find((cycle) => cycle.checkpoint === commit || cycle.kept === commit) ??
-        timeline.findLast((cycle) => cycle.item === item),
-    );
-  };
+  const { run } = detail;
   return (
     <View title={crumbs} tools={<Controls run={run} action={action} />}>
       <div class="run">
@@ -108,7 +101,7 @@ export function RunPage({ id, state }: { id: string; state: StateView }) {
               ))}
             </div>
           )}
-          <Work detail={detail} onItem={showItem} />
+          <Work detail={detail} onDiff={showDiff} />
           <History detail={detail} state={state} />
         </div>
       </div>

@@ -179,7 +179,7 @@ export function EventList({ state, run }: { state: StateView; run?: string }) {
     <li key={event.id} class="event">
       <small title={fullTime(event.at)}>{clock(event.at)}</small>
       <Mark look={EVENTS[event.kind]} />
-      <span class="grow">
+      <span class={event.kind === "progress" ? "grow muted" : "grow"}>
         <Inline text={event.text} />
       </span>
       {!run && <RunLink state={state} id={event.run} />}

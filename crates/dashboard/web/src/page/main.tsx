@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { StateView } from "../protocol";
 import { Icon } from "../ui/Icon";
 import { Empty } from "../ui/parts";
@@ -46,6 +46,15 @@ function Route({ path, state }: { path: string; state: StateView }) {
   }
 }
 
+/** A tab can outlast the daemon that served it, and the next version's views may differ. */
+function useUpgrade(version?: string) {
+  const served = useRef(version);
+  served.current ??= version;
+  useEffect(() => {
+    if (version && version !== served.current) location.reload();
+  }, [version]);
+}
+
 function App() {
   const path = usePath();
   const { data: state, problem } = useLive("state", {});
@@ -53,6 +62,7 @@ function App() {
   const needs = state ? needCount(state) : 0;
   const title = state && titleOf(state, runAt(path));
   useNotifications(state);
+  useUpgrade(state?.version);
   useEffect(() => {
     document.title = `${needs ? `(${needs}) ` : ""}${title ? `${title} · ` : ""}agentloop`;
   }, [needs, title]);

@@ -1,14 +1,14 @@
 // What each tab of a run shows.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { Cycle, ReadRun, RunDetail, SessionView, TextPage } from "../protocol";
+import type { ReadRun, RunDetail, SessionView, TextPage } from "../protocol";
 import { Diff } from "../ui/Diff";
 import { capital, compact, cycleName, money } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { Elapsed, Empty } from "../ui/parts";
 import { isLive } from "../ui/status";
 import { Inline, Text } from "../ui/Text";
-import { place, Timeline } from "../ui/Timeline";
+import { place, Timeline, workerOf } from "../ui/Timeline";
 import { get } from "./api";
 import { ReadTrouble, Trouble } from "./forms";
 import { LiveTranscript } from "./LiveTranscript";
@@ -17,7 +17,7 @@ import { params, setParams } from "./router";
 
 type Props = { detail: RunDetail };
 
-export const showDiff = (cycle?: Cycle) => setParams({ tab: "diff", cycle: cycle?.number });
+export const showDiff = (cycle: number) => setParams({ tab: "diff", cycle });
 const showSession = (session?: SessionView) => setParams({ tab: "transcript", session: session?.number });
 
 export function TimelineTab({ detail: { run, timeline, sessions } }: Props) {
@@ -29,12 +29,13 @@ export function TimelineTab({ detail: { run, timeline, sessions } }: Props) {
       </Empty>
     );
   }
-  const sessionOf = ({ number, item }: Cycle) => {
-    const own = sessions.filter((session) => session.cycle === number && session.role !== "supervisor");
-    return own.find((session) => session.item === item) ?? own[0];
-  };
   return (
-    <Timeline run={run} cycles={timeline} onDiff={showDiff} onTranscript={(cycle) => showSession(sessionOf(cycle))}>
+    <Timeline
+      run={run}
+      cycles={timeline}
+      onDiff={showDiff}
+      onTranscript={(cycle) => showSession(workerOf(sessions, cycle))}
+    >
       {working.map((session) => (
         <li key={`session ${session.number}`}>
           <Icon name="spinner" tone="accent" />
@@ -154,7 +155,7 @@ export function DiffTab({ detail: { run, timeline } }: Props) {
           ))}
         </select>
       </div>
-      <Paged key={cycle ?? `${changed.length} ${run.endedAt}`} request={{ id: run.id, part: "diff", cycle }}>
+      <Paged key={cycle ?? `${timeline.length} ${run.endedAt}`} request={{ id: run.id, part: "diff", cycle }}>
         {(text) => <Diff text={text} />}
       </Paged>
     </>

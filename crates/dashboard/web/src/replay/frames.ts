@@ -19,11 +19,7 @@ export function moments({ detail: { run, sessions, timeline }, transcripts }: Re
       entries: Math.ceil((total * (i + 1)) / length),
     }));
   });
-  let latest = 0;
-  const outcomes = timeline.map(({ at, number }, cycle) => {
-    latest = Math.max(latest, at, ...sessions.filter((session) => session.cycle === number).map(endOf));
-    return { at: latest, cycle };
-  });
+  const outcomes = timeline.map(({ at }, cycle) => ({ at, cycle }));
   const between = [...outcomes, ...steps].sort((a, b) => a.at - b.at);
   const end = run.endedAt ?? between.at(-1)?.at ?? run.createdAt;
   return [{ at: run.createdAt, edge: true }, ...between, { at: end, edge: true }];

@@ -8,7 +8,7 @@ import { MessageRow } from "../ui/Messages";
 import { Callout, Empty, Tabs } from "../ui/parts";
 import { Facts, Standing, Work } from "../ui/Run";
 import { StatusTag } from "../ui/status";
-import { place, Timeline } from "../ui/Timeline";
+import { place, Timeline, workerOf } from "../ui/Timeline";
 import { Transcript } from "../ui/Transcript";
 import { followTheme } from "../ui/themes";
 import { detailAt, moments } from "./frames";
@@ -76,14 +76,14 @@ function Player() {
   const session = step && detail.sessions.find(({ number }) => number === replay.detail.sessions[step.session]?.number);
   const diff = replay.diffs.find(({ cycle }) => cycle === diffCycle);
 
-  function showDiff(cycle: Cycle) {
-    setDiffCycle(cycle.number);
+  function showDiff(cycle: number) {
+    setDiffCycle(cycle);
     setTab("diff");
   }
-  function showTranscript({ number, item }: Cycle) {
-    const index = replay.detail.sessions.findIndex(
-      (session) => session.cycle === number && session.role === "worker" && session.item === item,
-    );
+  function showTranscript(cycle: Cycle) {
+    const { sessions } = replay.detail;
+    const worker = workerOf(sessions, cycle);
+    const index = worker ? sessions.indexOf(worker) : -1;
     if (index >= 0) setPosition(all.findLastIndex((moment) => "session" in moment && moment.session === index));
     setTab("transcript");
   }
@@ -109,7 +109,7 @@ function Player() {
         </header>
         <div class="stack">
           <Standing run={run} />
-          <Work detail={detail} at={at} />
+          <Work detail={detail} at={at} onDiff={showDiff} />
           <Timeline run={run} cycles={timeline} onDiff={showDiff} onTranscript={showTranscript} />
         </div>
         <div class="history">

@@ -31,12 +31,12 @@ function parse(text: string) {
       file.mark = Object.entries(MARKS).find(([start]) => line.startsWith(start))?.[1] ?? file.mark;
     } else if (line.startsWith("+")) {
       file.added++;
-      file.lines.push({ kind: "added", text: line, after: after++ });
+      file.lines.push({ kind: "added", text: line.slice(1), after: after++ });
     } else if (line.startsWith("-")) {
       file.removed++;
-      file.lines.push({ kind: "removed", text: line, before: before++ });
+      file.lines.push({ kind: "removed", text: line.slice(1), before: before++ });
     } else if (line.startsWith(" ")) {
-      file.lines.push({ kind: "same", text: line, before: before++, after: after++ });
+      file.lines.push({ kind: "same", text: line.slice(1), before: before++, after: after++ });
     } else if (line) {
       file.lines.push({ kind: "hunk", text: line });
     }
@@ -45,6 +45,7 @@ function parse(text: string) {
 }
 
 const LINES_AT_ONCE = 400;
+const FILES_AT_ONCE = 100;
 const FILES_OPEN = 12;
 const LINE_CHARS = 2000;
 
@@ -76,6 +77,7 @@ function FileDiff({ file, openAtFirst }: { file: File; openAtFirst: boolean }) {
 
 export function Diff({ text }: { text: string }) {
   const { preamble, files } = useMemo(() => parse(text), [text]);
+  const [most, setMost] = useState(FILES_AT_ONCE);
   if (files.length === 0) {
     return (
       <Empty icon="commit" title="No changes to show">
@@ -85,9 +87,14 @@ export function Diff({ text }: { text: string }) {
   }
   return (
     <div class="diff">
-      {files.map((file, i) => (
+      {files.slice(0, most).map((file, i) => (
         <FileDiff key={`${i} ${file.path}`} file={file} openAtFirst={i < FILES_OPEN} />
       ))}
+      {files.length > most && (
+        <button type="button" class="link wide" onClick={() => setMost(most + 5 * FILES_AT_ONCE)}>
+          Show more ({count(files.length - most, "file")})
+        </button>
+      )}
     </div>
   );
 }

@@ -19,11 +19,12 @@ export function Workers({ run, sessions, at }: { run: RunView; sessions: Session
   const span = Math.max(...latest.map(endOf)) - start || 1;
   const laneOf = ({ item, role }: SessionView) =>
     item ? `${item}. ${run.items[item - 1]?.title ?? ""}` : capital(role);
+  const lanes = [...new Set(latest.toSorted((a, b) => (a.item ?? 0) - (b.item ?? 0)).map(laneOf))];
   const roles = [...new Set(latest.map((session) => session.role))];
   return (
     <Section title="Workers" aside={<small>{`Iteration ${cycle}${working ? ` · ${working} at work` : ""}`}</small>}>
       <div class="card lanes">
-        {[...new Set(latest.map(laneOf))].map((lane) => (
+        {lanes.map((lane) => (
           <div key={lane} class="lane">
             <span class="clip">{lane}</span>
             <span class="track">

@@ -36,10 +36,15 @@ function chip(item: ItemView, maxTries?: number) {
   }
 }
 
-type Props = { items: ItemView[]; maxTries?: number; most?: number; onOpen?: (item: number) => void };
+type Props = {
+  items: ItemView[];
+  maxTries?: number;
+  most?: number;
+  opener?: (commit?: string) => (() => void) | undefined;
+};
 
 /** A long plan shows the `most` items around the one at work, until it is opened. */
-export function Items({ items, maxTries, most = 12, onOpen }: Props) {
+export function Items({ items, maxTries, most = 12, opener }: Props) {
   const [all, setAll] = useState(false);
   const size = all || items.length <= most + 1 ? items.length : most;
   const active = items.findIndex((item) => item.status === "active");
@@ -51,6 +56,7 @@ export function Items({ items, maxTries, most = 12, onOpen }: Props) {
         {items.slice(first, first + size).map((item, i) => {
           const number = first + i + 1;
           const label = chip(item, maxTries);
+          const open = opener?.(item.checkpoint);
           const look = { class: "tag", "data-tone": LOOKS[item.status][1] };
           return (
             <li key={number} data-status={item.status} title={item.verdict}>
@@ -60,8 +66,8 @@ export function Items({ items, maxTries, most = 12, onOpen }: Props) {
                 <Inline text={item.title} />
               </span>
               {item.status === "done" && item.tries > 1 && <small>{item.tries} tries</small>}
-              {onOpen && item.checkpoint ? (
-                <button type="button" {...look} title="Show its diff" onClick={() => onOpen(number)}>
+              {open ? (
+                <button type="button" {...look} title="Show its diff" onClick={open}>
                   {label}
                 </button>
               ) : (

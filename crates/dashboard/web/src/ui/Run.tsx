@@ -7,6 +7,7 @@ import { Items, tally, tallyText } from "./Items";
 import { Callout, Elapsed, Section } from "./parts";
 import { CheckTag, HoldoutTag, Progress, STATUSES, Tag } from "./status";
 import { Inline, Text } from "./Text";
+import { cycleShowing } from "./Timeline";
 
 export function Confinement({ run }: { run: RunView }) {
   if (run.confinement === "full") return null;
@@ -107,6 +108,10 @@ export function Facts({ run, at }: { run: RunView; at?: number }) {
   );
 }
 
+/** A loop's summary only repeats its items or its figures. */
+export const Summary = ({ run, lines }: { run: RunView; lines: number }) =>
+  run.kind === "task" && run.summary && run.summary !== run.reason ? <Text text={run.summary} lines={lines} /> : null;
+
 export function Tally({ run }: { run: RunView }) {
   const counts = tally(run.items);
   return (
@@ -118,11 +123,15 @@ export function Tally({ run }: { run: RunView }) {
 }
 
 /** What a run of this kind has achieved: its chart, its gates and workers, its items. */
-export function Work({ detail, at, onItem }: { detail: RunDetail; at?: number; onItem?: (item: number) => void }) {
+export function Work({ detail, at, onDiff }: { detail: RunDetail; at?: number; onDiff: (cycle: number) => void }) {
   const { run } = detail;
+  function opener(commit?: string) {
+    const cycle = cycleShowing(detail.timeline, commit);
+    return cycle ? () => onDiff(cycle) : undefined;
+  }
   return (
     <>
-      {run.summary && run.summary !== run.reason && <Text text={run.summary} lines={8} />}
+      <Summary run={run} lines={8} />
       {run.loopStatus && (
         <Section title={run.loopStatus.metric} aside={<small>{capital(run.loopStatus.direction)} is better</small>}>
           <Chart status={run.loopStatus} cycles={detail.timeline} />
@@ -131,7 +140,7 @@ export function Work({ detail, at, onItem }: { detail: RunDetail; at?: number; o
       {run.kind === "goal" && <Gates run={run} />}
       {run.items.length > 0 && (
         <Section title="Items" aside={<Tally run={run} />}>
-          <Items items={run.items} maxTries={run.maxTries} onOpen={onItem} />
+          <Items items={run.items} maxTries={run.maxTries} opener={opener} />
         </Section>
       )}
       {run.kind === "goal" && <Workers run={run} sessions={detail.sessions} at={at} />}

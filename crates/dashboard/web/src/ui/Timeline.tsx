@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { Cycle, Kind, Outcome, RunView } from "../protocol";
+import type { Cycle, Kind, Outcome, RunView, SessionView } from "../protocol";
 import { count, cycleName, duration, figure, money, short } from "./format";
 import { Icon } from "./Icon";
 import { CheckTag, HoldoutTag, Lines, type Look, Mark, Tag } from "./status";
@@ -28,11 +28,27 @@ export function place(kind: Kind, cycle: number, item?: number, attempt?: number
   return parts.filter(Boolean).join(" · ");
 }
 
-type Links = { onDiff?: (cycle: Cycle) => void; onTranscript?: (cycle: Cycle) => void };
+/** The cycle whose diff is that of `commit`. A goal loop's iteration has one diff, however many attempts it set aside. */
+export function cycleShowing(cycles: Cycle[], commit?: string) {
+  const number = commit && cycles.find((cycle) => cycle.checkpoint === commit || cycle.kept === commit)?.number;
+  const peers = cycles.filter((cycle) => cycle.number === number);
+  const shown = peers.find((cycle) => cycle.checkpoint)?.checkpoint ?? peers.find((cycle) => cycle.kept)?.kept;
+  return number && shown === commit ? number : undefined;
+}
 
-function CycleCard({ cycle, run, onDiff, onTranscript }: Links & { cycle: Cycle; run: RunView }) {
+/** The worker that a cycle judged. A question spends no cycle, so several workers may share its number. */
+export const workerOf = (sessions: SessionView[], { number, item, at }: Cycle) =>
+  sessions.findLast(
+    (session) =>
+      session.role === "worker" && session.cycle === number && session.item === item && session.startedAt <= at,
+  );
+
+type Links = { cycles: Cycle[]; onDiff: (cycle: number) => void; onTranscript: (cycle: Cycle) => void };
+
+function CycleCard({ cycle, cycles, run, onDiff, onTranscript }: Links & { cycle: Cycle; run: RunView }) {
   const [look, outcome] = outcomeOf(cycle, run.kind);
   const commit = cycle.checkpoint ?? cycle.kept;
+  const diff = cycleShowing(cycles, commit);
   const baseline = cycle.outcome === "baseline";
   const spent = [cycle.durationMs && duration(cycle.durationMs), cycle.costUsd && money(cycle.costUsd)];
   const words = cycle.detail || cycle.worker;
@@ -48,18 +64,20 @@ function CycleCard({ cycle, run, onDiff, onTranscript }: Links & { cycle: Cycle;
           <small class="end">{spent.filter(Boolean).join(" · ")}</small>
         </header>
         {words && <Text text={words} lines={4} />}
-        {cycle.detail && cycle.worker && (
-          <details>
-            <summary>The worker's account</summary>
-            <Text text={cycle.worker} />
-          </details>
-        )}
-        {cycle.check?.output && (
-          <details>
-            <summary>Check output{cycle.check.exitCode ? ` (exit ${cycle.check.exitCode})` : ""}</summary>
-            <Text text={cycle.check.output} lines={30} mono />
-          </details>
-        )}
+        <div class="folds">
+          {cycle.detail && cycle.worker && (
+            <details>
+              <summary>The worker's account</summary>
+              <Text text={cycle.worker} />
+            </details>
+          )}
+          {cycle.check?.output && (
+            <details>
+              <summary>Check output{cycle.check.exitCode ? ` (exit ${cycle.check.exitCode})` : ""}</summary>
+              <Text text={cycle.check.output} lines={30} mono />
+            </details>
+          )}
+        </div>
         <footer>
           <Tag tone={look[1]}>{outcome}</Tag>
           {cycle.value !== undefined && <Tag>{`${run.loopStatus?.metric ?? ""} ${figure(cycle.value)}`}</Tag>}
@@ -70,14 +88,15 @@ function CycleCard({ cycle, run, onDiff, onTranscript }: Links & { cycle: Cycle;
           {cycle.holdout && <HoldoutTag holdout={cycle.holdout} />}
           {cycle.verdict && <Tag>Critic: {cycle.verdict}</Tag>}
           <span class="end">
-            {cycle.diffstat && <Lines stat={cycle.diffstat} />}
-            {onDiff && commit && !baseline && (
-              <button type="button" class="link" title="Show its diff" onClick={() => onDiff(cycle)}>
+            {cycle.diffstat && cycle.diffstat.files > 0 && <Lines stat={cycle.diffstat} />}
+            {commit && !diff && <small class="mono">{short(commit)}</small>}
+            {commit && diff && (
+              <button type="button" class="link" title="Show its diff" onClick={() => onDiff(diff)}>
                 <Icon name="commit" />
                 <span class="mono">{short(commit)}</span>
               </button>
             )}
-            {onTranscript && !baseline && (
+            {!baseline && (
               <button type="button" class="link" onClick={() => onTranscript(cycle)}>
                 Transcript
               </button>
@@ -92,7 +111,7 @@ function CycleCard({ cycle, run, onDiff, onTranscript }: Links & { cycle: Cycle;
 const AT_ONCE = 40;
 
 /** Newest first. `children` go on top, for the work that has no outcome yet. */
-export function Timeline(props: Links & { run: RunView; cycles: Cycle[]; children?: ComponentChildren }) {
+export function Timeline(props: Links & { run: RunView; children?: ComponentChildren }) {
   const { cycles, children, ...rest } = props;
   const [most, setMost] = useState(AT_ONCE);
   const hidden = Math.max(0, cycles.length - most);
@@ -102,7 +121,7 @@ export function Timeline(props: Links & { run: RunView; cycles: Cycle[]; childre
         {children}
         {cycles
           .slice(hidden)
-          .map((cycle, i) => <CycleCard key={hidden + i} cycle={cycle} {...rest} />)
+          .map((cycle, i) => <CycleCard key={hidden + i} cycle={cycle} cycles={cycles} {...rest} />)
           .reverse()}
       </ol>
       {hidden > 0 && (

@@ -4,7 +4,7 @@ import { Icon, type IconName } from "./Icon";
 import { Text } from "./Text";
 
 const LOOKS: Record<EntryKind, { icon?: IconName; lines: number; mono?: boolean }> = {
-  prompt: { icon: "inbox", lines: 3 },
+  prompt: { icon: "inbox", lines: 1 },
   message: { icon: "message", lines: 40 },
   command: { icon: "terminal", lines: 6, mono: true },
   output: { lines: 8, mono: true },
@@ -13,19 +13,18 @@ const LOOKS: Record<EntryKind, { icon?: IconName; lines: number; mono?: boolean 
   notice: { icon: "warning", lines: 6 },
 };
 
-/** A call such as `Read {"path":"a.py"}` as `Read  a.py`. One that was cut short stays as it is. */
-function callOf(text: string) {
-  const split = text.indexOf(" {");
-  if (split < 0) return text;
-  try {
-    const values = Object.values(JSON.parse(text.slice(split)));
-    return [
-      text.slice(0, split),
-      ...values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))),
-    ].join("  ");
-  } catch {
-    return text;
-  }
+/** `Read {"path":"a.py"}` as `Read · a.py`, and a `LOOP_RESULT` likewise. JSON that is cut short stays as it is. */
+function readable({ kind, text }: Entry) {
+  if (kind !== "tool" && kind !== "message") return text;
+  return text.replace(kind === "tool" ? /^(\S+) (\{.*\})$/s : /^(LOOP_RESULT) (\{.*\})$/m, (whole, name, json) => {
+    try {
+      const values = Object.values(JSON.parse(json));
+      const words = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
+      return [kind === "tool" ? name : "**Result**", ...words].join(" · ");
+    } catch {
+      return whole;
+    }
+  });
 }
 
 function Row({ entry }: { entry: Entry }) {
@@ -35,7 +34,7 @@ function Row({ entry }: { entry: Entry }) {
     return (
       <li class={`entry ${entry.kind}`}>
         <span title={entry.kind}>{icon && <Icon name={icon} />}</span>
-        <Text text={entry.kind === "tool" ? callOf(entry.text) : entry.text} lines={lines} mono={mono} />
+        <Text text={readable(entry)} lines={lines} mono={mono} />
       </li>
     );
   }, [entry]);

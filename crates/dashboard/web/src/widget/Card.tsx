@@ -1,9 +1,9 @@
 import type { DryRun, RunView } from "../protocol";
 import { MetricFigures } from "../ui/Chart";
-import { cycleName, KINDS, money } from "../ui/format";
+import { count, cycleName, KINDS, money } from "../ui/format";
 import { Items } from "../ui/Items";
 import { Callout, Elapsed } from "../ui/parts";
-import { Confinement, Standing, Tally } from "../ui/Run";
+import { Confinement, Standing, Summary, Tally } from "../ui/Run";
 import { CheckTag, HoldoutTag, StatusTag, Tag } from "../ui/status";
 import { Inline, Text } from "../ui/Text";
 
@@ -11,10 +11,7 @@ const ITEMS = 6;
 const line = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
 
 export function RunCard({ run, stale }: { run: RunView; stale?: boolean }) {
-  const cycles =
-    run.kind !== "task" &&
-    run.cycles > 0 &&
-    `${cycleName(run.kind)} ${run.cycles}${run.maxCycles ? ` of ${run.maxCycles}` : ""}`;
+  const cycles = run.kind !== "task" && run.cycles > 0 && count(run.cycles, cycleName(run.kind).toLowerCase());
   return (
     <>
       <header>
@@ -31,7 +28,7 @@ export function RunCard({ run, stale }: { run: RunView; stale?: boolean }) {
           <p class="muted">Answer in this chat.</p>
         </Callout>
       ))}
-      {run.summary && run.summary !== run.reason && <Text text={run.summary} lines={4} />}
+      <Summary run={run} lines={4} />
       {run.loopStatus && <MetricFigures status={run.loopStatus} />}
       {run.items.length > 0 && <Items items={run.items} maxTries={run.maxTries} most={ITEMS} />}
       <footer>
