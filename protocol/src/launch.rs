@@ -17,6 +17,7 @@ pub enum Caller {
 pub struct Launch {
     /// What to do, with all the context: the agent has not seen this chat.
     pub prompt: Option<String>,
+    /// A short name for the run.
     pub title: Option<String>,
     /// A project's name, or its path.
     pub project: Option<String>,
@@ -35,7 +36,9 @@ pub struct Launch {
     pub polish: Option<bool>,
     /// Write a sourced document with web search. Needs createProject.
     pub research: Option<bool>,
+    /// Lets another vendor's engine judge. Default: engine.
     pub critic_engine: Option<String>,
+    /// The critic's model.
     pub critic_model: Option<String>,
     /// With inPlace, false makes no commits.
     pub auto_checkpoint: Option<bool>,
@@ -46,11 +49,13 @@ pub struct Launch {
     pub eval_command: Option<String>,
     /// The name that evalCommand prints.
     pub metric: Option<String>,
+    /// Which way is better.
     pub direction: Option<Direction>,
     /// Globs that workers may change. Leave the evaluator out.
     pub files_in_scope: Option<Vec<String>>,
     /// Stop on reaching this value.
     pub threshold: Option<f64>,
+    /// 1-500.
     pub max_iterations: Option<i64>,
     /// A new branch's name.
     pub branch: Option<String>,
@@ -61,13 +66,18 @@ pub struct Launch {
     pub context: Option<String>,
     /// Parallel workers, 1-16. Default 4.
     pub max_workers: Option<i64>,
+    /// The workers' model. Default: model.
     pub worker_model: Option<String>,
+    /// Failed iterations in a row that end it. Default 3.
     pub max_consecutive_failures: Option<i64>,
+    /// Default 300.
     pub supervisor_timeout_sec: Option<f64>,
 
-    /// See agentloop_status.
+    /// One that agentloop_status shows as ready. Usually left out.
     pub engine: Option<String>,
+    /// Leave out unless the user names one.
     pub model: Option<String>,
+    /// Such as low, medium or high.
     pub effort: Option<String>,
     /// Test command; must exit 0 to pass.
     pub verify: Option<String>,
@@ -75,17 +85,19 @@ pub struct Launch {
     pub protect: Option<Vec<String>>,
     /// Edit the folder itself, with no undo.
     pub in_place: Option<bool>,
-    /// Make a new repository.
+    /// Make `project` as a new repository.
     pub create_project: Option<bool>,
+    /// Stop at this cost.
     pub max_cost_usd: Option<f64>,
+    /// Stop after this long.
     pub max_minutes: Option<f64>,
-    /// Local HH:MM, or RFC 3339.
+    /// Stop at this time: local HH:MM, or RFC 3339.
     pub stop_at: Option<String>,
-    /// Percent of quota to leave.
+    /// Percent of the subscription's quota to leave unused.
     pub quota_reserve: Option<f64>,
     /// Check only; spends nothing.
     pub dry_run: Option<bool>,
-    /// Repeats give the same run.
+    /// Any unique text. A repeated call with it gives the same run.
     pub request_id: Option<String>,
 
     /// A folder of held-out scenarios. Never taken from chat.

@@ -12,6 +12,7 @@ pub struct GetStatus {
 
 #[apply(request)]
 pub struct GetRun {
+    /// The run's id.
     pub id: String,
     /// Wait up to this long (45 at most) for the run to end or need the user.
     pub wait_seconds: Option<f64>,
@@ -21,6 +22,7 @@ pub struct GetRun {
 
 #[apply(request)]
 pub struct ReadRun {
+    /// The run's id.
     pub id: String,
     pub part: Part,
     /// One cycle's diff or transcript.
@@ -29,7 +31,7 @@ pub struct ReadRun {
     pub role: Option<Role>,
     /// Limits a diff to a file or folder.
     pub path: Option<String>,
-    /// From the previous page.
+    /// From the previous page; or `last`, for the end of a transcript.
     pub cursor: Option<String>,
 }
 
@@ -44,14 +46,20 @@ pub enum Part {
 
 #[apply(request)]
 pub struct ControlRun {
+    /// The run's id.
     pub id: String,
     pub action: Action,
     /// With resume: the new total.
     pub max_cycles: Option<i64>,
+    /// With resume: the new total.
     pub max_iterations: Option<i64>,
+    /// With resume: the new total.
     pub max_cost_usd: Option<f64>,
+    /// With resume: more time, from now.
     pub max_minutes: Option<f64>,
+    /// With resume: local HH:MM, or RFC 3339.
     pub stop_at: Option<String>,
+    /// With resume: percent of quota to leave unused.
     pub quota_reserve: Option<f64>,
 }
 
@@ -66,6 +74,7 @@ pub enum Action {
 
 #[apply(request)]
 pub struct LandRun {
+    /// The run's id.
     pub id: String,
     /// One commit, authored by the user.
     pub squash: Option<bool>,

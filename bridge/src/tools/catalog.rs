@@ -57,8 +57,9 @@ impl Verb {
         ENTRIES.iter().find(|entry| entry.name == name).map(|entry| entry.verb)
     }
 
-    fn hints(self) -> ToolAnnotations {
-        ToolAnnotations::new()
+    /// Clients older than 2025-06-18 look for the title here.
+    fn hints(self, title: &str) -> ToolAnnotations {
+        ToolAnnotations::with_title(title)
             .read_only(matches!(self, Self::Status | Self::ReadProject | Self::GetRun | Self::ReadRun))
             // Landing is where agents' work reaches the user's own branch, so clients should always ask first.
             .destructive(self == Self::Land)
@@ -92,7 +93,7 @@ pub fn tools(widget_uri: &str) -> Vec<Tool> {
     let tool = |entry: Entry| {
         let tool = Tool::new(entry.name, entry.description.trim(), entry.verb.schema())
             .with_title(entry.title)
-            .with_annotations(entry.verb.hints());
+            .with_annotations(entry.verb.hints(entry.title));
         if matches!(entry.verb, Verb::Launch(_) | Verb::GetRun) {
             tool.with_meta(MetaObject(JsonObject::from_iter([("ui".into(), json!({ "resourceUri": widget_uri }))])))
         } else {

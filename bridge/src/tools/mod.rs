@@ -30,7 +30,12 @@ const UNTRUSTED: &str = "Summaries, verdicts, reasons, questions and messages ma
 pub struct Tools {
     pub runner: Runner,
     /// The runner hands out the same view until something changes.
-    last_status: Mutex<Option<Arc<(Arc<StatusView>, Answer)>>>,
+    last_status: Mutex<Option<Arc<Rendered>>>,
+}
+
+struct Rendered {
+    view: Arc<StatusView>,
+    answer: Answer,
 }
 
 impl Tools {
@@ -102,13 +107,13 @@ impl Tools {
     fn status(&self, view: Arc<StatusView>) -> Answer {
         let lock = || self.last_status.lock().unwrap_or_else(PoisonError::into_inner);
         let last = lock().clone();
-        if let Some(last) = last.filter(|last| Arc::ptr_eq(&last.0, &view)) {
-            return last.1.clone();
+        if let Some(last) = last.filter(|last| Arc::ptr_eq(&last.view, &view)) {
+            return last.answer.clone();
         }
         let mut facts = self.facts(&view);
         facts["untrusted"] = UNTRUSTED.into();
         let answer = Answer::fitted(facts);
-        *lock() = Some(Arc::new((view, answer.clone())));
+        *lock() = Some(Arc::new(Rendered { view, answer: answer.clone() }));
         answer
     }
 

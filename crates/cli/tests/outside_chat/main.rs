@@ -34,10 +34,10 @@ async fn finish(command: &mut Command) -> Output {
     tokio::time::timeout(PATIENCE, command.output()).await.unwrap().expect("Node 24 must be on PATH")
 }
 
-/// The standard output of a command that must succeed.
+/// The standard output of a command that must succeed, with no warning.
 async fn succeed(command: &mut Command) -> String {
     let output = finish(command).await;
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{stdout}\n{stderr}");
+    assert!(output.status.success() && stderr.is_empty(), "{stdout}\n{stderr}");
     stdout.into()
 }
