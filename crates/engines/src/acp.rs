@@ -13,7 +13,7 @@ use agentloop_protocol::{Config, Doing, EngineStatus, Env, Error, Result, Sessio
 use async_trait::async_trait;
 
 use crate::cli::{Cli, plain_prompt};
-use crate::reach::{existing, installation};
+use crate::reach::{SYSTEM, existing, installation, real};
 use crate::{Engine, Start, Traits};
 
 /// What agentloop knows about one agent.
@@ -114,8 +114,11 @@ impl Engine for Acp {
             confinement.readable.extend(existing(authorities.collect()));
             confinement.readable.extend(self.cli.settings.readable_paths.iter().cloned());
             confinement.writable.extend(self.cli.settings.writable_paths.iter().cloned());
-            // The link that PATH has may lie in a hidden folder.
-            spawn.program = program.canonicalize().doing(format!("resolve the program of {name}"))?;
+            // A version manager's shim goes by the name of its link, but the link may lie in a hidden folder.
+            let mut open = confinement.readable.iter().map(PathBuf::as_path).chain(SYSTEM.iter().map(Path::new));
+            if !open.any(|folder| program.starts_with(folder)) {
+                spawn.program = real(&program).unwrap_or(program);
+            }
         }
         let (reader, input) = stream::Stream::open(stream::Session {
             engine: name.clone(),

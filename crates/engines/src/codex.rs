@@ -78,7 +78,7 @@ impl Codex {
         let answer = self.cli.ask(program, &["login", "status"], &self.env(false)).await;
         let said = (answer.stderr + &answer.stdout).to_lowercase();
         let logged_out = said.contains("not logged in");
-        let logged_in = !logged_out && said.contains("logged in");
+        let logged_in = !logged_out && ["logged in", "key configured"].iter().any(|words| said.contains(words));
         if logged_in || logged_out {
             self.has_login.store(logged_in, Ordering::Relaxed);
         }

@@ -15,10 +15,15 @@ pub fn read(turn: &mut Turn) {
         match item["type"].as_str().unwrap_or_default() {
             "message" if item["role"] == "user" => turn.prompt += &text(&item["content"]),
             "function_call_output" | "custom_tool_call_output" => turn.results.push(text(&item["output"])),
-            "additional_tools" => turn.tools.extend(names(&item["tools"])),
+            "additional_tools" => turn.tools.extend(scripted_tools(&item["tools"])),
             _ => {}
         }
     }
+}
+
+/// Newer models get one JavaScript tool, whose description has a heading for each tool that it can call.
+fn scripted_tools(tools: &Value) -> Vec<String> {
+    tools.to_string().split("### `").skip(1).filter_map(|rest| rest.split('`').next()).map(String::from).collect()
 }
 
 pub fn write(turn: &Turn, reply: Reply) -> Response {
