@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use agentloop_protocol::limits;
-use agentloop_testkit::PATIENCE;
+use agentloop_testkit::{PATIENCE, eventually};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
@@ -37,7 +37,9 @@ impl Relay {
     }
 
     async fn projects(&mut self) -> Value {
-        self.ask(call("status", "agentloop_status", json!({}))).await["result"]["structuredContent"]["projects"].take()
+        let mut answer = self.ask(call("status", "agentloop_status", json!({}))).await;
+        assert!(answer["result"].is_object(), "{answer}");
+        answer["result"]["structuredContent"]["projects"].take()
     }
 
     /// Closes its input, and gives what it still had to say.
@@ -115,6 +117,9 @@ async fn it_follows_a_new_key_and_a_restart_and_starts_a_daemon_if_none_is_up() 
     assert_eq!(relay.projects().await, json!(["invoices"]));
 
     daemon.kill();
+    // A child that it was just starting can hold the port a moment longer, and a call that got through is not repeated.
+    let port = ("127.0.0.1", daemon.ports.mcp_port);
+    eventually("the port to close", async || std::net::TcpStream::connect(port).err()).await;
     let _stopper = Stopper(&daemon);
     assert_eq!(relay.projects().await, json!(["invoices"]));
     relay.close().await;
