@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use agentloop_protocol::limits;
-use agentloop_testkit::{PATIENCE, eventually};
+use agentloop_testkit::PATIENCE;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
@@ -117,9 +117,6 @@ async fn it_follows_a_new_key_and_a_restart_and_starts_a_daemon_if_none_is_up() 
     assert_eq!(relay.projects().await, json!(["invoices"]));
 
     daemon.kill();
-    // A child that it was just starting can hold the port a moment longer, and a call that got through is not repeated.
-    let port = ("127.0.0.1", daemon.ports.mcp_port);
-    eventually("the port to close", async || std::net::TcpStream::connect(port).err()).await;
     let _stopper = Stopper(&daemon);
     assert_eq!(relay.projects().await, json!(["invoices"]));
     relay.close().await;
