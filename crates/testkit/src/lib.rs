@@ -7,6 +7,7 @@ mod daemon;
 mod engine;
 mod mcp;
 pub mod model;
+mod process;
 mod repo;
 
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ pub use daemon::Daemon;
 #[cfg(unix)]
 pub use engine::{Session, executable};
 pub use mcp::{Mcp, http};
+pub use process::Process;
 pub use repo::Repo;
 
 /// How long a test waits for anything.
