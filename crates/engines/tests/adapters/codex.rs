@@ -2,7 +2,7 @@ use agentloop_protocol::EntryKind::{Command, Edit, Message, Notice, Output};
 use agentloop_protocol::SessionEnd;
 use serde_json::{Value, json};
 
-use crate::{Bench, assert_ends, brief, entries, play};
+use crate::{assert_ends, brief, entries, play};
 
 fn item(item: Value) -> Value {
     json!({ "type": "item.completed", "item": item })
@@ -58,7 +58,7 @@ fn a_failed_turn_is_classified_from_its_words() {
 #[cfg(unix)]
 #[test]
 fn a_reset_time_follows_the_zone_that_codex_was_given() {
-    let mut bench = Bench::new();
+    let mut bench = crate::Bench::new();
     bench.env.insert("TZ".into(), "JST-9".into());
     let limit = failed("You’ve hit your usage limit. Try again at Jan 2nd, 1970 9:00 AM.");
     assert_ends(bench.play("codex", &limit), "limited Some(86460000)");
