@@ -22,7 +22,7 @@ async function timed(work) {
 }
 
 /** From just before `cause` to the first frame that has `text` in the view. */
-async function latencies(cause) {
+async function latencies(cause, settled) {
   const times = [];
   for (let i = 0; i < SAMPLES; i++) {
     const text = `sample ${crypto.randomUUID().slice(0, 8)}`;
@@ -37,6 +37,7 @@ async function latencies(cause) {
         observer.observe(main, { subtree: true, childList: true, characterData: true });
       });
     }, text);
+    await settled?.();
     const start = Date.now();
     await cause(text);
     times.push((await page.evaluate(() => window.shown)) - start);
@@ -62,18 +63,29 @@ const frames = (selector, pixels) =>
 const daemon = await new Daemon({ maxConcurrent: 4 }).start();
 const browser = await launch();
 const { page } = await newPage(browser);
+const idle = () => until("an empty queue", async () => (await daemon.api("status")).live.length === 0, 600_000);
 try {
   console.log(`${cpus().length} × ${cpus()[0].model}, Chromium ${browser.version()}, ${RUNS} past runs`);
   for (let made = 0; made < RUNS; ) {
     for (const end = Math.min(made + 500, RUNS); made < end; made++)
       await daemon.api("dispatch", { prompt: `Chore ${made}` });
-    await until("an empty queue", async () => (await daemon.api("status")).live.length === 0, 600_000);
+    await idle();
   }
   const open = (path, text) => timed(() => signIn(page, daemon, path).then(() => sees(page.locator("main"), text)));
   await open("/queue", "empty");
 
   report("Open the overview", await open("/", `Chore ${RUNS - 1}`));
-  report("A launch shows in the overview", await latencies((prompt) => daemon.api("dispatch", { prompt })), "100 ms");
+  report(
+    "A launch shows in the overview",
+    await latencies((prompt) => daemon.api("dispatch", { prompt }), idle),
+    "100 ms",
+  );
+  await open("/messages", "Messages");
+  report(
+    "A message shows in the messages",
+    await latencies((text) => daemon.api("messages", { text }), idle),
+    "100 ms",
+  );
   report("Open the list of runs", await open("/runs", "Chore"));
   report("Frames while it scrolls", await frames("html", 40), "17 ms");
   report(

@@ -81,8 +81,11 @@ test("a run is steered, paused, resumed, stopped, reopened and cancelled", async
   await hasStatus(page, "Paused");
   await press("Resume");
   await atWork(2);
+  await button(page, "Diff").click();
+  await sees(page.locator(".line.added"), "item 1");
   await press("Stop");
   daemon.release("item2");
+
   await hasStatus(page, "Incomplete");
 
   await button(page, "Resume").click();
@@ -91,6 +94,8 @@ test("a run is steered, paused, resumed, stopped, reopened and cancelled", async
   await sees(dialog.getByRole("alert"), "maxCycles");
   await dialog.getByLabel("Cycles").fill("20");
   await button(dialog, "Resume").click();
+  await sees(page.locator(".line.added"), "item 2");
+  await button(page, "Timeline").click();
   await atWork(3);
   await sees(page.locator(".facts"), "of 20");
 

@@ -1,5 +1,5 @@
 // Photographs every view, empty and full, light and dark, wide and narrow, into the folder that it is given.
-// The README's picture is plan-dark-wide.png.
+// docs/dashboard.png is plan-dark-wide.png.
 import { join } from "node:path";
 import { launch, newPage, signIn } from "./browser.js";
 import { chat } from "./chat.js";

@@ -7,6 +7,8 @@ import { serially, useChanges } from "./live";
 
 /** While following the end, more entries than this are let go. */
 const HELD = 20_000;
+/** Nobody reads a flood, so after a batch of this many entries the next one waits a little. */
+const FLOOD = { entries: 10, restMs: 100 };
 
 /** The stretch of a transcript that has been read. It grows at either end, one request at a time. */
 class Reader {
@@ -27,6 +29,7 @@ class Reader {
   }
 
   private pump = serially(async () => {
+    const before = this.page;
     try {
       if (this.wanted.delete("earlier") && this.page.start > 0) await this.earlier();
       if (this.wanted.delete("later")) await this.later();
@@ -35,6 +38,9 @@ class Reader {
       this.problem = problem as Problem;
     }
     this.changed();
+    const flooded =
+      this.following && before.end > 0 && this.page.entries.length - before.entries.length >= FLOOD.entries;
+    if (flooded) await new Promise((resolve) => setTimeout(resolve, FLOOD.restMs));
   });
 
   private async earlier() {

@@ -143,7 +143,7 @@ export function Rail({ state, online }: { state: StateView; online: boolean }) {
             key={engine.name}
             name={engine.name}
             state={engineState(engine)}
-            title={[engine.version, engine.problem, engine.remedy].filter(Boolean).join(" ")}
+            title={[engine.version, engine.billing, engine.problem, engine.remedy].filter(Boolean).join("\n")}
           />
         ))}
       </ul>

@@ -72,8 +72,13 @@ export function serially(work: () => Promise<void>) {
 
 export type Loaded<T> = { data?: T; problem?: Problem };
 
-/** A route's answer, read again at each change that `matters`. It keeps the last answer while it reads another. */
-export function useLive<R extends keyof Reads>(route: R, query: Reads[R][0], matters = (_: Change) => true) {
+/** A route's answer, read again at each change that `matters` and each new `version`. The last one stays meanwhile. */
+export function useLive<R extends keyof Reads>(
+  route: R,
+  query: Reads[R][0],
+  matters = (_: Change) => true,
+  version = "",
+) {
   const [loaded, setLoaded] = useState<Loaded<Reads[R][1]>>({});
   const asked = useRef({ route, query });
   asked.current = { route, query };
@@ -87,9 +92,9 @@ export function useLive<R extends keyof Reads>(route: R, query: Reads[R][0], mat
       ),
     [],
   );
-  const key = route + JSON.stringify(query);
+  const key = JSON.stringify([route, query, version]);
   useLayoutEffect(() => void (key && read()), [key, read]);
-  useChanges((change) => !change.transcript && matters(change) && read());
+  useChanges((change) => !change.transcript && (loaded.problem || matters(change)) && read());
   return loaded;
 }
 

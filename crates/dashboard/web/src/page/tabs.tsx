@@ -103,16 +103,17 @@ export function TranscriptTab({ detail: { run, sessions } }: Props) {
   );
 }
 
-/** A part of a run, a page at a time. Its key must change with anything that changes its text. */
-function Paged({ request, children }: { request: ReadRun; children: (text: string) => ComponentChildren }) {
-  const { data: first, problem } = useLive("read", request, () => false);
-  const [longer, setLonger] = useState<TextPage>();
+/** A part of a run, a page at a time. It is costly to read, so it is read again only for a new `version`. */
+function Paged(props: { request: ReadRun; version: string; children: (text: string) => ComponentChildren }) {
+  const { request, version, children } = props;
+  const { data: first, problem } = useLive("read", request, () => false, version);
+  const [longer, setLonger] = useState<TextPage & { first?: TextPage }>();
   const more = useAction();
-  const page = longer ?? first;
+  const page = longer && longer.first === first ? longer : first;
   if (!page) return <Trouble problem={problem} />;
   async function readOn({ text, cursor }: TextPage) {
     const next = await get("read", { ...request, cursor });
-    setLonger({ ...next, text: text + next.text });
+    setLonger({ ...next, first, text: text + next.text });
   }
   return (
     <>
@@ -155,7 +156,11 @@ export function DiffTab({ detail: { run, timeline } }: Props) {
           ))}
         </select>
       </div>
-      <Paged key={cycle ?? `${timeline.length} ${run.endedAt}`} request={{ id: run.id, part: "diff", cycle }}>
+      <Paged
+        key={cycle ?? 0}
+        version={cycle ? "" : `${timeline.length} ${run.endedAt}`}
+        request={{ id: run.id, part: "diff", cycle }}
+      >
         {(text) => <Diff text={text} />}
       </Paged>
     </>
@@ -164,7 +169,7 @@ export function DiffTab({ detail: { run, timeline } }: Props) {
 
 export function DocumentTab({ detail: { run, timeline }, part }: Props & { part: "report" | "worklog" }) {
   return (
-    <Paged key={`${part} ${timeline.length} ${run.status}`} request={{ id: run.id, part }}>
+    <Paged version={`${timeline.length} ${run.status} ${run.landing?.status}`} request={{ id: run.id, part }}>
       {(text) => (
         <div class="card document">
           <Text text={text} lines={2000} />

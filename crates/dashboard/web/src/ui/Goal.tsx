@@ -3,6 +3,7 @@ import { capital, duration } from "./format";
 import { tally, tallyText } from "./Items";
 import { Section, useNow } from "./parts";
 import { type Look, Mark } from "./status";
+import { Inline } from "./Text";
 
 const TONES = { supervisor: "gray", worker: "accent", critic: "purple", fixer: "yellow" };
 
@@ -26,7 +27,9 @@ export function Workers({ run, sessions, at }: { run: RunView; sessions: Session
       <div class="card lanes">
         {lanes.map((lane) => (
           <div key={lane} class="lane">
-            <span class="clip">{lane}</span>
+            <span class="clip">
+              <Inline text={lane} />
+            </span>
             <span class="track">
               {latest
                 .filter((session) => laneOf(session) === lane)
