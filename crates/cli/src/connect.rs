@@ -132,14 +132,19 @@ pub async fn open(home: &Home, args: OpenArgs) -> Result<()> {
         None => None,
     };
     let link = api.link(run.as_deref());
-    if args.print || std::io::stdout().is_terminal() {
+    let terminal = std::io::stdout().is_terminal();
+    if args.print || terminal {
         say!("{link}");
     }
-    if args.print {
-        return Ok(());
+    if !args.print
+        && let Err(error) = machine::open_browser(&link, &home.env)
+    {
+        if !terminal {
+            return Err(Error { remedy: "`agentloop open --print` prints the link.".to_owned(), ..error });
+        }
+        note!("{error}");
     }
-    let remedy = "Paste the link into one; `agentloop open --print` prints it.".to_owned();
-    machine::open_browser(&link, &home.env).map_err(|error| Error { remedy, ..error })
+    Ok(())
 }
 
 pub async fn stdio(home: &Home) -> Result<()> {

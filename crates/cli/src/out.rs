@@ -42,7 +42,7 @@ pub fn remark(text: Arguments) {
 
 pub fn error(error: &Error) {
     let (label, hint) = (style("error:").for_stderr().red().bold(), style("hint:").for_stderr().cyan().bold());
-    let text = format!("{label} {}\n{hint} {}\n", safe(&error.cause), safe(&error.remedy));
+    let text = format!("{label} {}\n{hint} {}\n", hang(&safe(&error.cause), 7), hang(&safe(&error.remedy), 6));
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
@@ -69,8 +69,12 @@ fn labelled(label: &str, value: &str) {
 
 /// `text`, to be printed from `column` on: its further lines start there too, and on a terminal long ones are wrapped.
 pub fn hang(text: &str, column: usize) -> String {
-    let columns = console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
-    wrap(text, columns.saturating_sub(column).max(30)).replace('\n', &format!("\n{:column$}", ""))
+    wrap(text, columns().saturating_sub(column).max(30)).replace('\n', &format!("\n{:column$}", ""))
+}
+
+/// The terminal's width. A pipe has no end.
+pub fn columns() -> usize {
+    console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into())
 }
 
 /// Breaks lines between words, but not inside a `command`.

@@ -66,7 +66,10 @@ pub async fn log(home: &Home, args: LogArgs) -> Result<()> {
         if args.json {
             return out::json(&page);
         }
-        say!("{}", safe(page.text.trim_end()));
+        match page.text.trim_end() {
+            "" => note!("No held-out scenario has run."),
+            text => say!("{}", safe(text)),
+        }
         return Ok(());
     }
     let part = match (args.report, args.worklog) {

@@ -1,12 +1,12 @@
 //! How runs, items and events read in a terminal.
 
 use agentloop_protocol::*;
-use console::{Style, StyledObject, style};
+use console::{Style, StyledObject, measure_text_width, style};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 use crate::flags;
-use crate::out::{field, hang, line, safe, say};
+use crate::out::{columns, field, hang, line, safe, say};
 
 const TITLE_WIDTH: usize = 72;
 
@@ -139,7 +139,7 @@ pub fn standing(run: &RunView) {
     for (label, value) in [
         ("Now", run.activity.clone()),
         ("Until", run.until.map(time)),
-        ("Summary", run.summary.clone().filter(|summary| Some(summary) != run.reason.as_ref())),
+        ("Summary", run.summary.clone().filter(|summary| standing.is_none() && Some(summary) != run.reason.as_ref())),
         ("Metric", standing),
         ("Check", check),
         ("Holdout", run.holdout.as_ref().map(ToString::to_string)),
@@ -211,15 +211,13 @@ fn items(items: &[ItemView]) {
             item.checkpoint.as_deref().map(|sha| commit(sha).to_owned()),
         ];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-        let facts = if facts.is_empty() { facts } else { format!("  {}", style(facts).dim()) };
-        say!(
-            "{}  {:>width$}. {word:<7}  {}{facts}",
-            if at == 0 { "\n" } else { "" },
-            at + 1,
-            line(&item.title, TITLE_WIDTH)
-        );
+        let (title, column) = (line(&item.title, TITLE_WIDTH), width + 13);
+        let fits = column + measure_text_width(&title) + 2 + measure_text_width(&facts) <= columns();
+        let gap = if fits { "  ".to_owned() } else { format!("\n{:column$}", "") };
+        let facts = if facts.is_empty() { facts } else { format!("{gap}{}", style(facts).dim()) };
+        say!("{}  {:>width$}. {word:<7}  {title}{facts}", if at == 0 { "\n" } else { "" }, at + 1);
         if let (ItemStatus::Blocked, Some(why)) = (item.status, &item.verdict) {
-            say!("  {:width$}           {}", "", hang(&line(why, 400), width + 13));
+            say!("{:column$}{}", "", hang(&line(why, 400), column));
         }
     }
 }

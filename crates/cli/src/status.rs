@@ -83,7 +83,7 @@ fn overview(status: &StatusView) {
     }
     section("Messages", status.messages.is_empty(), &|| {
         for message in &status.messages[status.messages.len().saturating_sub(MESSAGES)..] {
-            say!("  {}  {}: {}", style(show::time(message.at)).dim(), message.from, line(&message.text, 100));
+            say!("  {}  {}: {}", style(show::time(message.at)).dim(), message.from, line(&message.text, 64));
         }
     });
     let ready: Vec<_> = status.engines.iter().filter(|engine| engine.ready).map(engine).collect();

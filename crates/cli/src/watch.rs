@@ -129,10 +129,10 @@ impl Watcher {
         if !run.status.is_live() || (stalled && !self.attended) {
             return Ok(true);
         }
-        if !self.quiet {
+        if self.attended {
             self.show_needs();
+            self.show_progress();
         }
-        self.show_progress();
         Ok(false)
     }
 
@@ -155,14 +155,16 @@ impl Watcher {
         let doing = run.activity.as_ref().or(run.reason.as_ref()).map(|text| line(text, 100));
         let parts: Vec<_> = show::progress(&run.brief()).into_iter().chain(until).chain(doing).collect();
         self.bar.set_elapsed(Duration::from_millis((agentloop_runner::now() - run.created_at).max(0) as u64));
-        self.bar.set_message(format!("{} {}", show::status(run.status), parts.join(" · ")));
+        // Short of the edge, or the echo of Ctrl-C would wrap the line and leave it behind.
+        let text = line(&parts.join(" · "), out::columns().saturating_sub(26).max(10));
+        self.bar.set_message(format!("{} {text}", show::status(run.status)));
     }
 }
 
 /// A live line at the foot of the terminal.
 fn spinner() -> ProgressBar {
     let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
-    if let Ok(style) = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise:.dim} {wide_msg}") {
+    if let Ok(style) = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise:.dim} {msg}") {
         bar.set_style(style);
     }
     bar.enable_steady_tick(Duration::from_millis(120));

@@ -43,8 +43,12 @@ pub async fn run(user: &Home, args: Args) -> Result<u8> {
     let home = Home { dir: dir.join("home"), env: user.env.clone() };
     let attended = std::io::stdout().is_terminal();
 
-    let (config, scripted) = match args.engine {
-        Some(_) => (config::load(user)?, None),
+    let (config, scripted) = match &args.engine {
+        Some(name) => {
+            let config = config::load(user)?;
+            Registry::new(&config, &user.env, None).get(name)?;
+            (config, None)
+        }
         None => {
             let turns = dir.join("turns");
             std::fs::create_dir(&turns).doing("make a temporary folder")?;

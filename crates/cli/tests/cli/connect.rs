@@ -3,6 +3,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::shown::stdout;
 use crate::user::User;
 
 #[tokio::test]
@@ -23,10 +24,8 @@ async fn a_public_url_gives_the_steps_for_hosted_chats() {
         let mut user = User::new();
         user.daemon.config["mcpBridge"] = json!({"port": 0, "auth": auth, "publicUrl": "https://loop.example.com"});
         user.daemon.start().await;
-        user.types(&["connect", "--reveal"]);
-        let session = user.session().replace(&user.daemon.token("mcp"), "[key]");
-        let code = regex::Regex::new(r"Pairing code \S+").unwrap();
-        insta::assert_snapshot!(format!("hosted_with_{auth}"), code.replace(&session, "Pairing code [code]"));
+        assert!(stdout(&user.types(&["connect", "--reveal"])).contains(&user.daemon.token("mcp")));
+        insta::assert_snapshot!(format!("hosted_with_{auth}"), user.session());
     }
 }
 

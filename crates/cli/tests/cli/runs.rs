@@ -4,7 +4,7 @@ use std::process::{Child, Command, Stdio};
 use agentloop_protocol::Status;
 
 use crate::shown::{stderr, stdout};
-use crate::user::User;
+use crate::user::{PLAN, User};
 
 #[tokio::test]
 async fn a_plan_from_dry_run_to_landing() {
@@ -162,6 +162,20 @@ async fn a_plan_comes_from_a_file_anywhere_or_from_standard_input() {
     }
     let run = user.json(&["run", "invoices", "--plan-file", "invoices/docs/next.md"]);
     assert_eq!(repo.show(run["branch"].as_str().unwrap(), "docs/next.md").unwrap(), "- [x] Inside");
+}
+
+#[tokio::test]
+async fn the_title_survives_how_a_plan_was_saved() {
+    let (user, repo) = User::in_project("").await;
+    for plan in [PLAN.replace('\n', "\r"), PLAN.replace("# ", "#\u{a0}"), format!("\u{feff}{PLAN}")] {
+        repo.write("PLAN.md", &plan);
+        let dry = user.json(&["run", "--dry-run"]);
+        assert_eq!(
+            (dry["title"].as_str(), dry["items"].as_array().unwrap().len()),
+            (Some("CSV export"), 2),
+            "{plan:?}"
+        );
+    }
 }
 
 #[tokio::test]

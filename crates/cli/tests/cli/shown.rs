@@ -6,11 +6,13 @@ use std::process::Output;
 use regex::Regex;
 
 const VARYING: &[(&str, &str)] = &[
+    (r"(agentloop/[a-z-]+-)[a-z0-9]{6}\b", "$1[run]"),
+    (r"Pairing code \S+", "Pairing code [code]"),
+    (r"(Bearer |key=)[\w-]{43}", "$1[key]"),
     (r"\b\d\d:\d\d:\d\d\b", "[time]"),
     (r"\b([A-Z][a-z]{2} \d+ )?\d\d:\d\d\b", "[time]"),
     (r"\b(\d+m )?\d+s\b", "[took]"),
     (r"\b[0-9a-f]{7,40}\b", "[hex]"),
-    (r"(agentloop/[a-z-]+-)[a-z0-9]{6}\b", "$1[run]"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
     (r"(dashboard on|MCP on|process|Port) \d+", "$1 [n]"),
     (r"[\d.]+ GB", "[n] GB"),
