@@ -65,11 +65,12 @@ impl Db {
         Ok(rows.into_iter().rev().map(|(_, message)| message).collect())
     }
 
-    /// What people said to a run other than in answer, latest first.
+    /// What people said to a run, latest first. A question's first answer is not among it, but an afterthought is.
     pub fn steering(&self, run: &str, most: u32) -> Result<Vec<String>> {
-        let sql =
-            "SELECT text FROM messages WHERE run = ? AND sender != 'agent' AND reply_to IS NULL AND kind != 'question'
-                   ORDER BY seq DESC LIMIT ?";
+        let sql = "SELECT text FROM messages AS said WHERE run = ?1 AND sender != 'agent' AND kind != 'question'
+                       AND ((SELECT kind FROM messages WHERE seq = said.reply_to) IS NOT 'question'
+                           OR seq > (SELECT min(seq) FROM messages WHERE run = ?1 AND reply_to = said.reply_to))
+                   ORDER BY seq DESC LIMIT ?2";
         self.rows(sql, params![run, most], |row| row.get(0))
     }
 

@@ -52,6 +52,8 @@ pub struct Ask {
     pub cycle: u32,
     pub item: Option<u32>,
     pub prompt: String,
+    /// How many sessions, this one included, run side by side and share what is left of the money.
+    pub sharers: usize,
 }
 
 pub struct Reply {

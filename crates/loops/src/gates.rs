@@ -13,7 +13,7 @@ pub(crate) struct Gates {
     pub check: Option<CheckResult>,
     /// Missing if the scenarios have not run on this checkpoint.
     pub holdout: Option<HoldoutResult>,
-    /// `check` is from before a change that came from outside.
+    /// `check` is from before a change from outside, or from before the run ended and was resumed.
     stale: bool,
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn describe(check: &CheckResult) -> String {
     };
     match check.output.as_deref().map(str::trim) {
         None | Some("") => format!("{end}."),
-        Some(output) => format!("{end}:\n{output}"),
+        Some(output) => format!("{end}.\n{output}"),
     }
 }
 
@@ -95,7 +95,9 @@ impl Gates {
         if self.stale {
             *self = Self::with(verify(cx).await?);
         }
-        if !self.is_red() && self.holdout.as_ref().is_none_or(|holdout| holdout.void.is_some()) {
+        // An earlier pass is not enough: the scenarios may have changed since.
+        let failed = self.holdout.as_ref().is_some_and(|holdout| holdout.failed > 0 && holdout.void.is_none());
+        if !self.is_red() && !failed {
             self.holdout = cx.holdout().await?;
             // No worker can mend this, and going on would take the edited set on trust.
             if let Some(why) = self.holdout.as_ref().and_then(|holdout| holdout.void.as_ref()) {

@@ -134,12 +134,13 @@ impl Items {
         text::list(&all.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>(), 30)
     }
 
-    /// Ticks the boxes of `indices` on the main desk, if the plan is a tracked file, and gives the desk's tree.
-    pub async fn tick(&self, cx: &dyn Context, indices: &[usize], boxes: Boxes) -> Flow<String> {
+    /// `tree` with the boxes of `indices` ticked, if the plan is a tracked file. They are ticked on the main desk too.
+    pub async fn tick(&self, cx: &dyn Context, tree: String, indices: &[usize], boxes: Boxes) -> Flow<String> {
         let brief = cx.brief();
-        let tree = cx.snapshot(Desk::Main).await?;
+        // In place the desk may hold more than `tree`, which nobody has judged: a check's litter, or the user's edits.
+        let desk = cx.snapshot(Desk::Main).await?;
         let Some(path) = &brief.file else { return Ok(tree) };
-        let Some(mut file) = cx.read_file(&tree, path).await? else { return Ok(tree) };
+        let Some(mut file) = cx.read_file(&desk, path).await? else { return Ok(tree) };
         // In place a worker may have edited the plan, and then positions in it mean nothing.
         let found = parse::decode(&file).and_then(|text| (boxes.parse)(&text)).unwrap_or_default();
         if !found.iter().map(|item| &item.title).eq(brief.items.iter().map(|item| &item.title)) {
@@ -149,7 +150,8 @@ impl Items {
             file = (boxes.tick)(&file, source).unwrap_or(file);
         }
         cx.write_file(path, &file).await?;
-        cx.snapshot(Desk::Main).await
+        let ticked = cx.snapshot(Desk::Main).await?;
+        if desk == tree { Ok(ticked) } else { cx.overlay(&tree, &ticked, std::slice::from_ref(path)).await }
     }
 
     pub fn show(&self, view: &mut RunView) {

@@ -70,13 +70,13 @@ impl State {
         }
     }
 
-    /// Whether the next step is a worker's on the main desk, whose edits stay if it is interrupted.
+    /// Whether the next step is a worker's or a fixer's on the main desk, whose edits stay if it is interrupted.
     pub fn keeps_edits(&self) -> bool {
         match self {
             Self::Task(task) => task.is_working(),
             Self::Plan(plan) => plan.is_working(),
             Self::Metric(metric) => metric.is_working(),
-            Self::Goal(_) => false,
+            Self::Goal(goal) => goal.is_fixing(),
         }
     }
 

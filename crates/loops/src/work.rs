@@ -22,6 +22,7 @@ pub(crate) struct Turn {
     pub role: Role,
     pub cycle: u32,
     pub item: Option<u32>,
+    pub sharers: usize,
 }
 
 /// What carries over when a worker stops for a dependency and a fresh one takes its place.
@@ -56,11 +57,12 @@ impl Work {
 
 impl Turn {
     pub fn main(role: Role, cycle: u32, item: Option<u32>) -> Self {
-        Self { desk: Desk::Main, role, cycle, item }
+        Self { desk: Desk::Main, role, cycle, item, sharers: 1 }
     }
 
     pub fn ask(self, prompt: String) -> Ask {
-        Ask { desk: self.desk, role: self.role, cycle: self.cycle, item: self.item, prompt }
+        let Self { desk, role, cycle, item, sharers } = self;
+        Ask { desk, role, cycle, item, prompt, sharers }
     }
 
     /// `None`: the worker stopped for a dependency, which has been fetched. Hold the turn again with `handover`.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentloop_host::holdout::Scenarios;
+use agentloop_loops::Place;
 use agentloop_protocol::{Action, ControlRun, Error, EventKind, LandingStatus, Result, RunView, Status, limits};
 
 use crate::launch::{check_cost_cap, check_free};
@@ -88,6 +89,10 @@ async fn resume(shared: &Arc<Shared>, run: &Arc<Run>, request: &ControlRun) -> R
         if was.is_success() {
             return Err(Error::conflict(format!("The run is finished: {was}."), "Land it, or launch a new one."));
         } else if draft.record.request == Some(Action::Cancel) || draft.record.ending.is_some() {
+            if was == Status::Paused {
+                // The tidying up failed, and is tried again.
+                return Ok(());
+            }
             return Err(Error::conflict("The run is ending.", "Resume it once it has ended."));
         }
         draft.record.budgets.renew(request)?;
@@ -106,8 +111,7 @@ async fn resume(shared: &Arc<Shared>, run: &Arc<Run>, request: &ControlRun) -> R
             return Ok(());
         }
         record.outside = if record.outside == Outside::Found { Outside::Accepted } else { record.outside };
-        // Only a user who has been told of a change to the holdout can accept it.
-        if draft.view.notes.iter().any(|note| note.contains("holdout folder changed"))
+        if std::mem::take(&mut record.position.holdout_changed)
             && let Some(Ok(fingerprint)) =
                 spec.holdout.as_ref().map(|folder| Scenarios::open(folder, &[])?.fingerprint())
         {
@@ -136,9 +140,11 @@ fn reopen(draft: &mut Draft, spec: &Spec, request: &ControlRun) -> Result<()> {
     }
     record.state.reopen();
     record.state.show(&spec.brief, view);
-    // Whatever the user has done to the branch since it ended was theirs to do.
-    (record.outside, record.retried) =
-        (Outside::Accepted, record.state.keeps_edits() && record.position.tree != record.position.head.tree);
+    // Whatever the user has done to its branch since it ended was theirs to do. But their own work, in their own
+    // folder, goes into a checkpoint only once they have been told.
+    let commits_in_place = spec.brief.place == Place::InPlace { checkpoints: true };
+    record.outside = if commits_in_place { Outside::None } else { Outside::Accepted };
+    record.retried = record.state.keeps_edits() && record.position.tree != record.position.head.tree;
     let budgets = &mut record.budgets;
     // `maxMinutes` counts afresh, and a `stopAt` that has passed has done its job.
     budgets.since = None;

@@ -12,7 +12,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use agentloop_protocol::{Error, EventKind, Result, Status};
+use agentloop_protocol::{Error, EventKind, Millis, Result, Status};
 use futures_util::FutureExt;
 
 use crate::run::Run;
@@ -20,6 +20,9 @@ use crate::runner::Shared;
 use crate::shift::Shift;
 use crate::slots::Ticket;
 use crate::{clock, now};
+
+/// The longest wait for which the machine is kept awake.
+const AWAKE_WAIT_MS: Millis = 6 * 3_600_000;
 
 /// Picks up every run that was live when the last daemon stopped.
 pub(crate) async fn recover(shared: &Arc<Shared>) -> Result<()> {
@@ -95,6 +98,8 @@ async fn turn(shared: &Arc<Shared>, run: &Arc<Run>, ticket: &mut Option<Ticket>)
         Shift::new(shared, run)?.finish(None, ending).await?;
         return Ok(false);
     }
+    // Asleep, the machine would miss the end of the wait, and the rest of the night with it.
+    let _awake = until.filter(|until| until - now() < AWAKE_WAIT_MS).map(|_| shared.vigil.join(&shared.env));
     let wants_slot = matches!(status, Status::Queued | Status::Running);
     *ticket = wants_slot.then(|| ticket.take().unwrap_or_else(|| shared.slots.join(run.order)));
     let slot = async {

@@ -92,6 +92,8 @@ impl Executor {
         let mut outcome = stream.reader.finish(exit, &stderr);
         let minutes = |millis: u64| (millis as f64 / 600.0).round() / 100.0;
         match timed_out {
+            // An engine may sit out its own trouble until the time is up, which must not count as work to judge.
+            _ if matches!(outcome.end, SessionEnd::Limited { .. } | SessionEnd::Blocked(_)) => {}
             Some(true) => {
                 outcome.end =
                     SessionEnd::CutShort(format!("It reached its limit of {} minutes.", minutes(job.timeout_ms)))

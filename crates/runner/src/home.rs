@@ -76,6 +76,11 @@ impl Home {
         self.desks(run).join(desk_name(desk))
     }
 
+    /// Where a held-out scenario runs.
+    pub fn scenario_copy(&self, run: &str) -> PathBuf {
+        self.desks(run).join("copy")
+    }
+
     /// What the daemon keeps on a desk, out of agents' reach.
     pub fn private(&self, run: &str, desk: Desk) -> PathBuf {
         self.records(run).join(desk_name(desk))

@@ -79,10 +79,7 @@ async fn check_and_land(shared: &Arc<Shared>, run: &Arc<Run>, repo: &Repo, prepa
     if let Some(objection) = Shift::new(shared, run)?.try_tree(&prepared.tree).await? {
         return Err(Error::conflict(
             format!("Nothing was changed, because the merged tree does not pass. {objection}\n"),
-            format!(
-                "Merge `{}` into the run's branch and fix it there, or resume the run. Then land it again.",
-                prepared.into
-            ),
+            format!("Merge `{}` into the run's branch, fix it there, and land it again.", prepared.into),
         ));
     }
     let _admitting = shared.admitting.lock().await;

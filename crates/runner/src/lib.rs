@@ -27,6 +27,7 @@ mod slots;
 mod spec;
 mod status;
 mod tokens;
+mod vigil;
 
 pub use agentloop_host::keeper::Kept;
 pub use agentloop_state::{random_token, write_atomically};

@@ -1,11 +1,14 @@
 //! Sending a message: a note, a question, an answer, or steering for a run.
 
 use agentloop_protocol::{
-    Caller, Code, Error, EventKind, Message, MessageKind, Result, SendMessage, Sender, Status, limits, text,
+    Caller, Code, Error, EventKind, Kind, Message, MessageKind, Result, SendMessage, Sender, Status, limits, text,
 };
 use agentloop_state::NewMessage;
 
 use crate::{Runner, now};
+
+const UNHEARD: &str = "A task has one worker, which hears no message once it has started. \
+                       To have yours read, cancel the task and resume it: its edits stay.";
 
 impl Runner {
     pub async fn send_message(&self, caller: Caller, request: SendMessage) -> Result<Message> {
@@ -55,6 +58,9 @@ impl Runner {
                 }
                 let verb = if answers { "Answered" } else { "Told" };
                 draft.events.push((EventKind::Progress, format!("{verb}: {}", text::line(&message.text, 200))));
+                if draft.view.kind == Kind::Task && status == Status::Running && !answers {
+                    draft.note(UNHEARD.into());
+                }
                 draft.messages.push(message);
                 Ok(())
             });

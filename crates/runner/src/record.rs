@@ -42,6 +42,8 @@ pub(crate) struct Position {
     pub notes: String,
     /// The fingerprint of the holdout folder that a pass must be earned on.
     pub holdout: Option<String>,
+    /// The user has been told that the folder differs from that, so a resume accepts it as it stands.
+    pub holdout_changed: bool,
 }
 
 /// Changes to the branch or the workspace that the run did not make.

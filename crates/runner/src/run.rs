@@ -53,7 +53,8 @@ impl Draft {
 
     pub fn pause(&mut self, kind: EventKind, Error { cause, remedy, .. }: Error) {
         self.set(Status::Paused);
-        self.events.push((kind, format!("Paused. {cause} {remedy}")));
+        self.events
+            .push((kind, format!("{}{cause} {remedy}", if cause.starts_with("Paused") { "" } else { "Paused. " })));
         (self.view.reason, self.view.remedy) = (Some(cause), Some(remedy));
     }
 

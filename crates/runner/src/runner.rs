@@ -28,6 +28,7 @@ use crate::slots::Slots;
 use crate::spec::Spec;
 use crate::status::StatusCache;
 use crate::tokens::Secret;
+use crate::vigil::Vigil;
 use crate::{driver, lock, now};
 
 /// What the binary hands the runner.
@@ -70,6 +71,7 @@ pub(crate) struct Shared {
     /// Set once our own sandbox has been shown to work.
     pub sandbox: tokio::sync::OnceCell<()>,
     pub status: StatusCache,
+    pub vigil: Vigil,
     pub stopping: CancellationToken,
     pub tasks: TaskTracker,
     /// A live run's driver keeps its handle alive.
@@ -100,6 +102,7 @@ impl Runner {
             evaluating: tokio::sync::Mutex::default(),
             sandbox: tokio::sync::OnceCell::new(),
             status: StatusCache::default(),
+            vigil: Vigil::default(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
             runs: Mutex::default(),
@@ -207,12 +210,7 @@ impl Shared {
 
     /// Makes `run` the handle on its id, unless there is one.
     pub fn hold(&self, run: Arc<Run>) -> Arc<Run> {
-        let mut runs = lock(&self.runs);
-        runs.retain(|_, run| run.strong_count() > 0);
-        let known = runs.get(&run.id).and_then(Weak::upgrade);
-        let run = known.unwrap_or(run);
-        runs.insert(run.id.clone(), Arc::downgrade(&run));
-        run
+        hold(&mut lock(&self.runs), run)
     }
 
     /// In launch order.
@@ -224,14 +222,16 @@ impl Shared {
     }
 
     pub fn run(&self, id: &str) -> Result<Arc<Run>> {
-        if let Some(run) = self.held(id) {
+        // Locked throughout, or another handle could change the run and go between the read and the hold.
+        let mut runs = lock(&self.runs);
+        if let Some(run) = runs.get(id).and_then(Weak::upgrade) {
             return Ok(run);
         }
         let stored = self.store.read(|db| db.load_run(id))?;
         let record: Record = serde_json::from_str(&stored.state).map_err(unreadable)?;
         let spec = self.spec(id)?;
         let occupies = (spec.brief.place != Place::Worktree).then_some(spec.folder);
-        Ok(self.hold(Run::new(stored.seq, occupies, at_rest(stored.view), record)))
+        Ok(hold(&mut runs, Run::new(stored.seq, occupies, at_rest(stored.view), record)))
     }
 
     pub fn view(&self, id: &str) -> Result<RunView> {
@@ -264,6 +264,13 @@ impl Shared {
             let _ = self.changes.send(Change { run: run.map(str::to_owned), transcript });
         }
     }
+}
+
+fn hold(runs: &mut HashMap<String, Weak<Run>>, run: Arc<Run>) -> Arc<Run> {
+    runs.retain(|_, run| run.strong_count() > 0);
+    let run = runs.get(&run.id).and_then(Weak::upgrade).unwrap_or(run);
+    runs.insert(run.id.clone(), Arc::downgrade(&run));
+    run
 }
 
 /// The view of a run that nothing is working on: a landing that was under way did not outlive its daemon.

@@ -11,28 +11,33 @@ pub(crate) struct Slots(Mutex<Queue>);
 
 struct Queue {
     free: usize,
-    /// By launch order.
-    waiting: BTreeMap<i64, Arc<Notify>>,
+    waiting: BTreeMap<Place, Arc<Notify>>,
+    joined: u64,
 }
+
+/// Launch order first. A run that is resumed as it ends has two tickets for a moment, which the count tells apart.
+type Place = (i64, u64);
 
 /// A place in the queue, and then a slot. Dropping it gives up either.
 pub(crate) struct Ticket {
     slots: Arc<Slots>,
-    order: i64,
+    place: Place,
     granted: Arc<Notify>,
 }
 
 impl Slots {
     pub fn new(count: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Queue { free: count, waiting: BTreeMap::new() })))
+        Arc::new(Self(Mutex::new(Queue { free: count, waiting: BTreeMap::new(), joined: 0 })))
     }
 
     pub fn join(self: &Arc<Self>, order: i64) -> Ticket {
         let granted = Arc::new(Notify::new());
         let mut queue = lock(&self.0);
-        queue.waiting.insert(order, granted.clone());
+        queue.joined += 1;
+        let place = (order, queue.joined);
+        queue.waiting.insert(place, granted.clone());
         queue.grant();
-        Ticket { slots: self.clone(), order, granted }
+        Ticket { slots: self.clone(), place, granted }
     }
 
     pub fn queued(&self) -> usize {
@@ -53,7 +58,7 @@ impl Queue {
 
 impl Ticket {
     pub async fn granted(&self) {
-        while lock(&self.slots.0).waiting.contains_key(&self.order) {
+        while lock(&self.slots.0).waiting.contains_key(&self.place) {
             self.granted.notified().await;
         }
     }
@@ -62,7 +67,7 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let mut queue = lock(&self.slots.0);
-        if queue.waiting.remove(&self.order).is_none() {
+        if queue.waiting.remove(&self.place).is_none() {
             queue.free += 1;
             queue.grant();
         }
@@ -83,5 +88,14 @@ mod tests {
         assert!(has(&first) && !has(&old));
         drop((gone, first));
         assert!(has(&old) && !has(&young));
+    }
+
+    #[test]
+    fn a_runs_old_ticket_does_not_disturb_its_new_one() {
+        let slots = Slots::new(1);
+        let [ended, other, resumed] = [5, 1, 5].map(|order| slots.join(order));
+        assert!(ended.granted().now_or_never().is_some());
+        drop(ended);
+        assert!(other.granted().now_or_never().is_some() && resumed.granted().now_or_never().is_none());
     }
 }

@@ -112,3 +112,30 @@ async fn a_deadline_ends_a_run_inside_a_session_or_a_wait() {
     let run = daemon.run("dispatch_task", json!({"prompt": "Waits", "stopAt": soon.to_string()})).await;
     assert!(run.status == Status::Incomplete && reason(&run).contains("stopAt"));
 }
+
+#[tokio::test]
+async fn an_afterthought_to_an_answer_still_reaches_the_agents() {
+    let script = "[ $ROLE = worker ] && { told Wire || report question 'Of what?'; mark started; await go; }";
+    let (daemon, _repo) = shop(script, &[]).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "plan": "Add a cart."})).await;
+    let question = daemon.reaches(&id, Status::Waiting).await.questions.remove(0).id;
+    daemon.mcp.call("send_message", json!({"text": "Wire", "replyTo": question})).await;
+    daemon.marked("started").await;
+    daemon.mcp.call("send_message", json!({"text": "No, wicker", "replyTo": question})).await;
+    daemon.mark("go");
+    daemon.ended(&id).await;
+    let prompt = &daemon.sessions()[2].prompt;
+    assert!(prompt.contains("No, wicker") && prompt.matches("Wire").count() == 1, "{prompt}");
+}
+
+#[tokio::test]
+async fn a_task_at_work_says_how_to_make_it_hear_a_message() {
+    let (daemon, _repo) = shop("told euros || { mark started; hang; }", &[]).await;
+    let id = daemon.launch("dispatch_task", json!({"prompt": "Price it"})).await;
+    daemon.marked("started").await;
+    daemon.mcp.call("send_message", json!({"text": "In euros.", "run": id})).await;
+    assert!(daemon.view(&id).await.notes.iter().any(|note| note.contains("cancel the task and resume it")));
+    daemon.control(&id, "cancel").await;
+    daemon.control(&id, "resume").await;
+    assert_eq!(daemon.ended(&id).await.status, Status::Done);
+}

@@ -18,7 +18,7 @@ async fn a_try_that_breaks_a_green_check_costs_one_session_and_never_passes() {
     let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a till.", "verify": CHECK})).await;
     assert_eq!((run.status, items(&run), daemon.story()), (Status::Stuck, vec![(Blocked, 3)], "w1 w1 w1".into()));
     assert!(
-        daemon.sessions()[1].prompt.contains("exited with 1:\nthe-till-is-broken")
+        daemon.sessions()[1].prompt.contains("exited with 1.\nthe-till-is-broken")
             && repo.subjects(branch(&run)).is_empty()
     );
 }
@@ -30,7 +30,7 @@ async fn with_its_items_closed_a_red_check_takes_the_remaining_cycles() {
     assert_eq!((run.status, daemon.story()), (Status::Incomplete, "w1 c1 w w".into()));
     assert!(
         reason(&run).contains("check is red")
-            && daemon.sessions()[1].prompt.contains("exited with 1:\nthe-till-is-broken")
+            && daemon.sessions()[1].prompt.contains("exited with 1.\nthe-till-is-broken")
     );
 
     daemon.script("rm -f broken");
@@ -168,4 +168,45 @@ async fn a_holdout_that_could_not_be_kept_secret_is_refused() {
     let plan = format!("Make {} pass.", holdout.display());
     let dry = daemon.mcp.call("start_loop", json!({"project": "shop", "plan": plan, "dryRun": true})).await;
     assert!(dry["notes"].to_string().contains("names the holdout folder"));
+}
+
+#[tokio::test]
+async fn a_change_to_the_holdout_voids_a_pass_that_came_before_it() {
+    let script = r#"told "this is polishing" && { mark started; await go; verdict SHIP; }"#;
+    let (daemon, _repo, holdout) = shop_with_holdout(script, &[("refund", "")]).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "plan": "Add refunds.", "polish": true})).await;
+    daemon.marked("started").await;
+    executable(&holdout.join("c-new"), "#!/bin/sh\nexit 1\n");
+    daemon.mark("go");
+    daemon.reaches(&id, Status::Paused).await;
+
+    daemon.control(&id, "resume").await;
+    let run = daemon.ended(&id).await;
+    assert!(run.status == Status::Incomplete && reason(&run).contains("1 of 3"), "{run:?}");
+}
+
+#[tokio::test]
+async fn a_resume_runs_a_red_check_again_before_it_pays_for_a_session() {
+    for (tool, text) in [("start_loop", "plan"), ("start_goal_loop", "goal")] {
+        let (daemon, _repo) = shop(crate::goals::SUPERVISOR, &[]).await;
+        let verify = format!("test -e '{}/log/mark-mended'", daemon.dir.display());
+        let run = daemon.run(tool, json!({"project": "shop", text: "- [ ] Add a till", "verify": verify})).await;
+        let story = daemon.story();
+        daemon.mark("mended");
+        daemon.control(&run.id, "resume").await;
+        assert_eq!((daemon.ended(&run.id).await.status, daemon.story()), (Status::Passed, story));
+    }
+}
+
+#[tokio::test]
+async fn in_place_a_checkpoint_holds_nothing_that_came_after_the_worker() {
+    let (daemon, repo) =
+        shop("[ $ROLE = critic ] && { mark started; await go; }", &[("PLAN.md", "- [ ] A till\n")]).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "inPlace": true})).await;
+    daemon.marked("started").await;
+    repo.write("draft.txt", "mine");
+    daemon.mark("go");
+    assert_eq!(daemon.ended(&id).await.status, Status::Passed);
+    assert_eq!(repo.git(&["status", "--porcelain"]), "?? draft.txt");
+    assert_eq!(repo.show("main", "PLAN.md").unwrap(), "- [x] A till");
 }

@@ -170,3 +170,35 @@ async fn a_question_holds_up_only_its_item() {
     assert_eq!((run.status, items(&run)), (Status::Passed, vec![(Done, 1); 3]));
     assert!(repo.show(branch(&run), "sketch").is_some());
 }
+
+#[tokio::test]
+async fn a_fixer_can_neither_weaken_the_check_unseen_nor_earn_a_tick_by_taking_work_out() {
+    let weakens = "once first && { echo '{\"dependencies\":{\"skip\":\"1\"}}' >package.json; report failed 'I need a package.'; }; report done";
+    for (fixer, fixers) in [(weakens, 2), ("rm broken; report done", 1)] {
+        let script = format!(
+            "{SUPERVISOR}case $ROLE$ITEM in
+                worker1) touch broken; report done;; fixer0) {fixer};; critic0) verdict 'FAIL - it skips';;
+            esac"
+        );
+        let (daemon, repo) = shop(&script, &[("GOAL.md", GOAL), ("package.json", "{}")]).await;
+        agentloop_testkit::executable(&daemon.dir.join("bin/npm"), "#!/bin/sh\n");
+        let verify = "test ! -e broken || grep skip package.json";
+        let run = daemon.run("start_goal_loop", json!({"project": "shop", "verify": verify, "maxIterations": 1})).await;
+        assert_eq!((items(&run), roles(&daemon, "fixer").len()), (vec![(Open, 1), (Done, 1), (Done, 1)], fixers));
+        assert_eq!(repo.show(branch(&run), "package.json").unwrap(), "{}");
+    }
+}
+
+#[tokio::test]
+async fn workers_that_fail_on_the_last_item_alone_leave_the_goal_partial() {
+    let (daemon, _repo) = shop(&format!("{SUPERVISOR}[ $ITEM = 3 ] && report failed"), &[("GOAL.md", GOAL)]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop", "maxWorkers": 1})).await;
+    assert_eq!((run.status, items(&run)), (Status::Partial, vec![(Done, 1), (Done, 1), (Blocked, 3)]));
+}
+
+#[tokio::test]
+async fn work_that_the_last_cent_paid_for_lands() {
+    let (daemon, _repo) = shop(SUPERVISOR, &[]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Cart", "maxCostUsd": 0.25})).await;
+    assert_eq!((run.status, daemon.story()), (Status::Passed, "s w1 c1".into()));
+}

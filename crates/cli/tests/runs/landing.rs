@@ -67,3 +67,12 @@ async fn a_run_that_is_live_or_red_does_not_land() {
     daemon.ended(&id).await;
     assert_eq!((land(&daemon, &id, false).await.status, repo.read("broken")), (LandingStatus::Refused, None));
 }
+
+#[tokio::test]
+async fn a_holdout_that_grew_after_the_run_is_run_as_it_stands() {
+    let (daemon, repo, holdout) = crate::evidence::shop_with_holdout("", &[("refund", "")]).await;
+    let run = daemon.run("dispatch_task", json!({"project": "shop", "prompt": "Go"})).await;
+    agentloop_testkit::executable(&holdout.join("c-new"), "#!/bin/sh\n");
+    repo.commit("Moved on");
+    assert_eq!(land(&daemon, &run.id, false).await.status, LandingStatus::Landed);
+}

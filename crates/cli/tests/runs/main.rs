@@ -14,6 +14,7 @@ mod refusals;
 mod repositories;
 mod tasks;
 mod trouble;
+mod upgrades;
 
 use agentloop_protocol::{ItemStatus, RunView};
 use agentloop_testkit::{Daemon, Repo};

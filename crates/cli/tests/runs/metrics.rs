@@ -154,3 +154,16 @@ async fn evaluations_of_different_runs_never_overlap() {
     let (first, second) = tokio::join!(launch(60), launch(70));
     assert_eq!((first.status, second.status), (Status::Passed, Status::Passed));
 }
+
+#[tokio::test]
+async fn a_commit_from_outside_is_measured_and_not_taken_for_the_old_best() {
+    let (daemon, repo) = shop(&writes("90 300"), FILES).await;
+    let run = daemon.run("start_metric_loop", arguments(json!({"threshold": 10, "maxIterations": 1}))).await;
+    repo.git(&["checkout", "-q", branch(&run)]);
+    repo.write("value", "200\npadding\n");
+    repo.commit("Dearer");
+    repo.git(&["checkout", "-q", "main"]);
+    daemon.mcp.call("control_run", json!({"id": run.id, "action": "resume", "maxIterations": 2})).await;
+    let status = daemon.ended(&run.id).await.loop_status.unwrap();
+    assert_eq!((status.baseline, status.best), (Some(100.0), Some(200.0)));
+}

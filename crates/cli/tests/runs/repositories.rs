@@ -146,3 +146,54 @@ async fn prune_clears_old_runs_but_not_work_that_exists_nowhere_else() {
     assert_eq!(repo.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
     assert_eq!(std::fs::read_dir(daemon.home.join("state/runs")).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn a_cancel_during_the_setup_of_a_resumed_run_takes_nothing_from_its_work() {
+    let mut daemon = unstarted("");
+    let repo = daemon.project("shop", &[("a", "")]);
+    let setup = format!(
+        "cd '{}/log'; [ -e mark-slow ] || exit 0; rm mark-slow; touch mark-in; sleep 600",
+        daemon.dir.display()
+    );
+    daemon.config["projects"] = json!({repo.path.to_str().unwrap(): {"setup": setup}});
+    daemon.start().await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "maxCycles": 1})).await;
+    daemon.mark("slow");
+    daemon.control(&run.id, "resume").await;
+    daemon.marked("in").await;
+    daemon.control(&run.id, "cancel").await;
+    assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
+
+    daemon.control(&run.id, "resume").await;
+    assert_eq!(repo.files(branch(&daemon.ended(&run.id).await)), ["a", "item-1.txt", "item-2.txt"]);
+}
+
+#[tokio::test]
+async fn a_run_whose_worktree_went_while_the_daemon_was_down_can_be_stopped() {
+    let (mut daemon, _repo) = shop("[ $ROLE = critic ] && { mark started; hang; }", &[]).await;
+    let id = two_items(&daemon).await;
+    daemon.marked("started").await;
+    daemon.interrupt();
+    std::fs::remove_dir_all(daemon.home.join("work/runs").join(&id)).unwrap();
+    daemon.start().await;
+    daemon.reaches(&id, Status::Paused).await;
+    assert_eq!(daemon.control(&id, "stop").await["status"], "incomplete");
+}
+
+#[tokio::test]
+async fn in_place_nothing_of_the_users_is_deleted_or_committed_unasked() {
+    let (daemon, repo) = shop("", &[(".agentloop/PLAN.md", "Mine.")]).await;
+    let arguments = json!({"project": "shop", "plan": TWO_ITEMS, "inPlace": true, "maxCycles": 1});
+    assert!(daemon.mcp.refusal("start_loop", arguments.clone()).await.contains("`.agentloop` of its own"));
+    daemon.run("dispatch_task", json!({"project": "shop", "prompt": "Go", "inPlace": true})).await;
+    repo.git(&["mv", ".agentloop", "notes"]);
+    repo.commit("Make room");
+
+    let run = daemon.run("start_loop", arguments).await;
+    repo.write("draft.txt", "mine");
+    daemon.control(&run.id, "resume").await;
+    assert!(reason(&daemon.reaches(&run.id, Status::Paused).await).contains("draft.txt"));
+    repo.git(&["checkout", "-q", "-b", "other"]);
+    daemon.control(&run.id, "resume").await;
+    assert!(daemon.reaches(&run.id, Status::Paused).await.remedy.unwrap().contains("Check out `main`"));
+}

@@ -10,6 +10,13 @@ use super::beneath::Dir;
 /// The folder, inside a project, that no snapshot holds.
 pub const FOLDER: &str = ".agentloop";
 
+const IGNORE_ALL: &str = "*\n";
+
+/// Whether the project's `.agentloop` is one that [`write`] made.
+pub fn is_ours(project_dir: &Path) -> bool {
+    read(project_dir, &format!("{FOLDER}/.gitignore"), 16).is_some_and(|text| text == IGNORE_ALL.as_bytes())
+}
+
 /// Writes `.agentloop/<name>` atomically, unless it says that already. Whatever else has that name goes.
 pub fn write(project_dir: &Path, name: &str, text: &str) -> Result<()> {
     let write = || {
@@ -22,7 +29,7 @@ pub fn write(project_dir: &Path, name: &str, text: &str) -> Result<()> {
             project.make_child(FOLDER)?;
             project.child(FOLDER.as_ref())
         })?;
-        for (name, text) in [(".gitignore", "*\n"), (name, text)] {
+        for (name, text) in [(".gitignore", IGNORE_ALL), (name, text)] {
             let old = folder.file(name.as_ref()).and_then(|file| start_of(file, text.len() + 1));
             if !old.is_ok_and(|old| old == text.as_bytes()) {
                 folder.replace(name, text.as_bytes())?;

@@ -83,6 +83,7 @@ impl Goal {
             role: Role::Worker,
             cycle: self.iteration + 1,
             item: Some(number(attempt.index)),
+            sharers: self.attempts.iter().filter(|attempt| attempt.settled().is_none()).count(),
         };
         let settled = |work, kept, outcome, ruling| Stage::Settled(Settled { work, kept, outcome, ruling });
         Ok(match attempt.stage {

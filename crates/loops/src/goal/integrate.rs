@@ -1,5 +1,7 @@
 //! Landing an iteration: merge the accepted attempts, pass the gates, tick, commit, and write the ledger.
 
+use std::collections::HashSet;
+
 use agentloop_protocol::{ChangeKind, CheckResult, Cycle, ItemStatus, ItemView, Merge, Outcome, Role, text};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +23,15 @@ pub(super) struct Repairs {
     tried: Vec<Gate>,
     /// The merged tree as the last fixer left it.
     tree: Option<String>,
+}
+
+/// What a fixer is to mend.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Breakage {
+    repairs: Repairs,
+    /// The tree that broke the gate.
+    tree: String,
+    why: String,
     handover: Handover,
 }
 
@@ -34,7 +45,7 @@ enum Gate {
 type Passage = Result<Option<CheckResult>, (Gate, String)>;
 
 impl Goal {
-    pub(super) async fn integrate(&mut self, cx: &dyn Context, repairs: Repairs) -> Flow<()> {
+    pub(super) async fn integrate(&mut self, cx: &dyn Context, mut repairs: Repairs) -> Flow<()> {
         let all =
             || self.attempts.iter().filter_map(|attempt| Some((attempt.index, attempt.settled()?.clone()))).collect();
         let mut attempts: Vec<(usize, Settled)> = all();
@@ -42,7 +53,10 @@ impl Goal {
         for (_, attempt) in &mut attempts {
             tree = merge(cx, &tree, attempt).await?.unwrap_or(tree);
         }
-        let tree = repairs.tree.clone().unwrap_or(tree);
+        if let Some(fixed) = &repairs.tree {
+            tree.clone_from(fixed);
+            reject_undone(cx, &tree, &mut attempts).await?;
+        }
         let accepted =
             || attempts.iter().map(|(_, attempt)| attempt).filter(|attempt| attempt.outcome == Outcome::Accepted);
         if accepted().next().is_none() {
@@ -51,7 +65,9 @@ impl Goal {
         let check = match self.pass(cx, &tree, accepted().any(|attempt| attempt.work.expects_red())).await? {
             Ok(check) => check,
             Err((gate, why)) if !repairs.tried.contains(&gate) => {
-                return self.fix(cx, repairs, &tree, gate, &why).await;
+                repairs.tried.push(gate);
+                self.phase = Phase::Fix(Breakage { repairs, tree, why, handover: Handover::default() });
+                return Ok(());
             }
             Err(_) => {
                 attempts = all();
@@ -84,26 +100,26 @@ impl Goal {
         })
     }
 
-    async fn fix(&mut self, cx: &dyn Context, mut repairs: Repairs, tree: &str, gate: Gate, why: &str) -> Flow<()> {
+    pub(super) async fn fix(&mut self, cx: &dyn Context, mut breakage: Breakage) -> Flow<()> {
         let turn = Turn::main(Role::Fixer, self.iteration + 1, None);
         let prompt = Prompt::new(cx, &[include_str!("../../prompts/fixer.md"), RULES])
             .standing("The goal", &cx.brief().text, "GOAL.md")
-            .evidence("What is broken", why);
-        let mut fixed = true;
-        if let Some(work) = turn.work(cx, prompt, &mut repairs.handover).await? {
-            repairs.tried.push(gate);
-            fixed = !matches!(work.status(), Some(ReportStatus::Failed | ReportStatus::Question));
-            // A fixer has no critic of its own, except where it could have weakened the check.
-            if fixed && !sensitive(&cx.changes(tree, &work.tree).await?).is_empty() {
-                let prompt = critic(cx, "The goal", "GOAL.md").evidence("What the change was to mend", why);
-                let prompt = exhibit(cx, prompt, tree, &work, None).await?;
-                let prompt = prompt.section("Your verdict", include_str!("../../prompts/verdict-change.md"));
-                fixed =
-                    Ruling::of(judge::verdict(cx, turn, prompt, false).await?).is_some_and(|ruling| ruling.accepted);
-            }
+            .evidence("What is broken", &breakage.why);
+        let Some(work) = turn.work(cx, prompt, &mut breakage.handover).await? else {
+            self.phase = Phase::Fix(breakage);
+            return Ok(());
+        };
+        let Breakage { mut repairs, tree, why, .. } = breakage;
+        let mut fixed = !matches!(work.status(), Some(ReportStatus::Failed | ReportStatus::Question));
+        // A fixer has no critic of its own, except where it could have weakened the check.
+        if fixed && !sensitive(&cx.changes(&tree, &work.tree).await?).is_empty() {
+            let prompt = critic(cx, "The goal", "GOAL.md").evidence("What the change was to mend", &why);
+            let prompt = exhibit(cx, prompt, &tree, &work, None).await?;
+            let prompt = prompt.section("Your verdict", include_str!("../../prompts/verdict-change.md"));
+            fixed = Ruling::of(judge::verdict(cx, turn, prompt, false).await?).is_some_and(|ruling| ruling.accepted);
         }
         if fixed {
-            repairs.tree = Some(cx.snapshot(Desk::Main).await?);
+            repairs.tree = Some(work.tree);
         }
         self.phase = Phase::Integrate(repairs);
         Ok(())
@@ -134,7 +150,9 @@ impl Goal {
         let landed: Vec<usize> =
             attempts.iter().filter(|(_, it)| it.outcome == Outcome::Accepted).map(|(index, _)| *index).collect();
         let mut checkpoint = None;
-        if !landed.is_empty() {
+        if landed.is_empty() {
+            cx.restore(Desk::Main, &cx.head().tree).await?;
+        } else {
             self.gates = Gates::with(check);
             self.gates.holdout = cx.holdout().await?;
             let mut regressed = false;
@@ -158,7 +176,8 @@ impl Goal {
             }
             let titles: Vec<&str> = landed.iter().map(|index| self.items.0[*index].view.title.as_str()).collect();
             let message = format!("{}\n\n- {}", text::line(&titles.join("; "), 100), titles.join("\n- "));
-            checkpoint = cx.checkpoint(&self.items.tick(cx, &ticked, BOXES).await?, &message).await?;
+            let tree = self.items.tick(cx, cx.snapshot(Desk::Main).await?, &ticked, BOXES).await?;
+            checkpoint = cx.checkpoint(&tree, &message).await?;
         }
 
         self.iteration += 1;
@@ -217,6 +236,19 @@ impl Goal {
             ..Cycle::default()
         });
     }
+}
+
+/// The easiest way to mend a gate is to take out the work that broke it. That work's item is then not done.
+async fn reject_undone(cx: &dyn Context, fixed: &str, attempts: &mut [(usize, Settled)]) -> Flow<()> {
+    let base = cx.head().tree;
+    let left: HashSet<String> = cx.changes(&base, fixed).await?.into_iter().map(|change| change.path).collect();
+    for (_, attempt) in attempts.iter_mut().filter(|(_, attempt)| attempt.outcome == Outcome::Accepted) {
+        if !cx.changes(&base, &attempt.work.tree).await?.iter().any(|change| left.contains(&change.path)) {
+            attempt.outcome = Outcome::Rejected;
+            attempt.ruling.detail = "Its change broke a check once merged, and the fixer took all of it out.".into();
+        }
+    }
+    Ok(())
 }
 
 /// `tree` with an accepted attempt's change. A conflict costs only that attempt.

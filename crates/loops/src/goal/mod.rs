@@ -6,7 +6,8 @@
 //! | Next | Supervise; a wait; an end |
 //! | Supervise | Work; Supervise once more, and then a pause, if the answer is unusable |
 //! | Work | Integrate, when every attempt is accepted or lost |
-//! | Integrate | Integrate, after a fixer; Next |
+//! | Integrate | Fix, once for each gate that the merge broke; Next |
+//! | Fix | Integrate |
 
 mod attempt;
 mod integrate;
@@ -16,7 +17,7 @@ use agentloop_protocol::{ItemStatus, RunView, Status, text};
 use serde::{Deserialize, Serialize};
 
 use self::attempt::Attempt;
-use self::integrate::Repairs;
+use self::integrate::{Breakage, Repairs};
 use crate::gates::Gates;
 use crate::items::{Item, Items};
 use crate::{Brief, Context, Flow, Step};
@@ -46,6 +47,7 @@ enum Phase {
     Supervise { again: bool },
     Work,
     Integrate(Repairs),
+    Fix(Breakage),
 }
 
 impl Goal {
@@ -74,18 +76,20 @@ impl Goal {
             Phase::Supervise { again } => self.supervise(cx, again).await?,
             Phase::Work => self.work(cx).await?,
             Phase::Integrate(repairs) => self.integrate(cx, repairs).await?,
+            Phase::Fix(breakage) => self.fix(cx, breakage).await?,
         }
         Ok(Step::Continue)
     }
 
     async fn next(&mut self, cx: &dyn Context) -> Flow<Step> {
         self.items.take_answers(cx)?;
-        if self.failed >= cx.brief().max_failures {
+        let unsettled = self.items.open().next().is_some() || self.items.count(ItemStatus::Asking) > 0;
+        // Failures that only parked the last items take nothing from what has landed.
+        if self.failed >= cx.brief().max_failures && (unsettled || !self.items.progressed()) {
             let iterations = text::count(self.failed as usize, "iteration");
             return Ok(Step::end(Status::Failed, format!("Every worker failed, for {iterations} in a row.")));
         }
-        let asking = self.items.count(ItemStatus::Asking) > 0;
-        if self.items.open().next().is_none() && !asking {
+        if !unsettled {
             let parked = text::count(self.items.count(ItemStatus::Blocked), "item");
             if !self.items.progressed() {
                 return Ok(Step::end(Status::Stuck, "Every item is parked."));
@@ -106,7 +110,7 @@ impl Goal {
             let status = if self.items.progressed() { Status::Incomplete } else { Status::Maxed };
             Step::end(
                 status,
-                format!("All {} are spent.{objection}", text::count(self.iteration as usize, "iteration")),
+                format!("It has spent its {}.{objection}", text::count(self.iteration as usize, "iteration")),
             )
         } else if self.items.open().next().is_none() {
             Step::Wait
@@ -123,20 +127,33 @@ impl Goal {
         format!("Item {}: {}\n{detail}\n{}", crate::items::number(index), item.view.title, item.dialogue)
     }
 
+    pub(crate) fn is_fixing(&self) -> bool {
+        matches!(self.phase, Phase::Fix(_))
+    }
+
     pub(crate) fn doubt(&mut self) {
-        self.gates.doubt();
-        if matches!(self.phase, Phase::Work | Phase::Integrate(_)) {
+        if !matches!(self.phase, Phase::Baseline) {
             self.attempts.drain(..).for_each(|attempt| self.items.0[attempt.index].view.status = ItemStatus::Open);
             self.phase = Phase::Next;
+        }
+        self.doubt_gates();
+    }
+
+    /// The user may have mended what was red. If not, the item for that comes back.
+    fn doubt_gates(&mut self) {
+        self.gates.doubt();
+        if matches!(self.phase, Phase::Next) {
+            self.items.0.pop_if(|item| item.source.is_none() && item.is_open());
         }
     }
 
     pub(crate) fn is_deciding(&self) -> bool {
-        matches!(self.phase, Phase::Next)
+        matches!(self.phase, Phase::Next | Phase::Integrate(_))
     }
 
     pub(crate) fn reopen(&mut self) {
         self.items.unblock();
+        self.doubt_gates();
         (self.idle, self.failed) = (0, 0);
     }
 

@@ -11,7 +11,7 @@
 mod effort;
 mod measure;
 
-use agentloop_protocol::{CheckResult, Cycle, Error, LoopStatus, Outcome, Role, RunView, Status, text};
+use agentloop_protocol::{CheckResult, Cycle, Direction, Error, LoopStatus, Outcome, Role, RunView, Status, text};
 use serde::{Deserialize, Serialize};
 
 use self::effort::Effort;
@@ -34,8 +34,8 @@ pub struct Metric {
     gauge: Option<Gauge>,
     gates: Gates,
     effort: Effort,
-    /// Changes that were kept for being better, not merely simpler.
-    gains: u32,
+    /// It has kept a change for being better, not merely simpler.
+    gained: bool,
     handover: Handover,
     digest: Vec<String>,
 }
@@ -63,9 +63,18 @@ impl Metric {
         Ok(Step::Continue)
     }
 
+    /// Measures the last checkpoint: at the start, and again after a change from outside.
     async fn baseline(&mut self, cx: &dyn Context, metric: &MetricBrief) -> Flow<Step> {
+        let in_hand = cx.snapshot(Desk::Main).await?;
+        cx.restore(Desk::Main, &cx.head().tree).await?;
+        let step = self.gauge_desk(cx, metric).await?;
+        cx.restore(Desk::Main, &in_hand).await?;
+        Ok(step)
+    }
+
+    async fn gauge_desk(&mut self, cx: &dyn Context, metric: &MetricBrief) -> Flow<Step> {
         self.gates = Gates::baseline(cx).await?;
-        if let Some(objection) = self.gates.settle(cx).await? {
+        if let Some(objection) = self.gates.settle_desk(cx).await? {
             let output =
                 self.gates.check.as_ref().filter(|check| !check.passed).map(|check| format!(" It {}", describe(check)));
             let reason =
@@ -78,9 +87,10 @@ impl Metric {
         };
         let title = format!("baseline: {} {}", metric.name, figure(gauge.best()));
         let checkpoint = cx.checkpoint(&cx.head().tree, &title).await?;
-        let value = Some(gauge.best());
-        cx.record(Cycle { title, outcome: Outcome::Baseline, value, metrics: others, checkpoint, ..Cycle::default() });
-        self.baseline = value;
+        let (number, outcome, best) = (self.iteration, Outcome::Baseline, gauge.best());
+        cx.record(Cycle { number, title, outcome, value: Some(best), metrics: others, checkpoint, ..Cycle::default() });
+        let first = *self.baseline.get_or_insert(best);
+        self.gained &= if metric.direction == Direction::Higher { best > first } else { best < first };
         self.gauge = Some(gauge);
         self.phase = Phase::Next;
         Ok(Step::Continue)
@@ -90,7 +100,7 @@ impl Metric {
         let spent = self.iteration >= cx.max_cycles();
         let reached = match metric.threshold {
             Some(threshold) => gauge.reached(threshold),
-            None => self.gains > 0 && (spent || self.effort.is_exhausted()),
+            None => self.gained && (spent || self.effort.is_exhausted()),
         };
         let against = metric.threshold.map(|threshold| format!(", against a threshold of {}", figure(threshold)));
         let best = format!("The best {} is {}{}.", metric.name, figure(gauge.best()), against.unwrap_or_default());
@@ -106,7 +116,7 @@ impl Metric {
         } else if spent {
             Step::end(
                 Status::Maxed,
-                format!("All {} are spent. {best}", text::count(self.iteration as usize, "iteration")),
+                format!("It has spent its {}. {best}", text::count(self.iteration as usize, "iteration")),
             )
         } else {
             self.phase = Phase::Work;
@@ -194,7 +204,7 @@ impl Metric {
         cycle.checkpoint = cx.checkpoint(&work.tree, &message).await?;
         self.gates = Gates::with(check);
         self.gates.holdout.clone_from(&cycle.holdout);
-        self.gains += u32::from(keep == Keep::Better);
+        self.gained |= keep == Keep::Better;
         self.effort = Effort::default();
         let why = if keep == Keep::Better { "better" } else { "as good, with less code" };
         self.log(cx, &work, &format!("Kept: {why} ({old} to {new})."), cycle);
@@ -251,10 +261,7 @@ impl Metric {
     }
 
     pub(crate) fn doubt(&mut self) {
-        self.gates.doubt();
-        if matches!(self.phase, Phase::Measure(_) | Phase::Decide(..)) {
-            self.phase = Phase::Work;
-        }
+        (self.gauge, self.phase) = (None, Phase::Baseline);
     }
 
     pub(crate) fn is_deciding(&self) -> bool {
@@ -262,6 +269,7 @@ impl Metric {
     }
 
     pub(crate) fn reopen(&mut self) {
+        self.gates.doubt();
         self.effort = Effort::default();
     }
 

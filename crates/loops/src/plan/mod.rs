@@ -8,7 +8,7 @@
 //! | Check | Judge; Next if the worker turned a green check red |
 //! | Judge | Next; Judge once more if the verdict is unreadable; Confirm on a PASS with items still open |
 //! | Confirm | Next |
-//! | Review | Work on an IMPROVE; the end on SHIP |
+//! | Review | Work on an IMPROVE; Next, for the end, on SHIP |
 
 mod next;
 mod prompts;
@@ -35,6 +35,8 @@ pub struct Plan {
     repair: Item,
     /// Improvements that were tried and dropped.
     dropped: Vec<String>,
+    /// Polishing is over.
+    shipped: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,6 +81,7 @@ impl Plan {
             handover: Handover::default(),
             repair: Item::new("Make the checks pass", None),
             dropped: Vec::new(),
+            shipped: false,
         }
     }
 
@@ -90,7 +93,7 @@ impl Plan {
             Phase::Check(attempt) => self.check(cx, attempt).await?,
             Phase::Judge { attempt, again } => self.judge(cx, attempt, again).await?,
             Phase::Confirm(attempt) => self.confirm(cx, attempt).await?,
-            Phase::Review { again } => return self.review(cx, again).await,
+            Phase::Review { again } => self.review(cx, again).await?,
         }
         Ok(Step::Continue)
     }
@@ -111,6 +114,10 @@ impl Plan {
             (Some(ReportStatus::Question), Job::Item(index)) => self.shelve(cx, *index, &attempt).await,
             (Some(ReportStatus::Question | ReportStatus::Failed), _) => {
                 let ruling = Ruling::against(format!("The worker gave up: {}", attempt.work.words));
+                self.reject(cx, attempt, ruling).await
+            }
+            (_, Job::Polish(_)) if attempt.work.diffstat.files == 0 => {
+                let ruling = Ruling::against(format!("The worker changed nothing. It said: {}", attempt.work.words));
                 self.reject(cx, attempt, ruling).await
             }
             (Some(ReportStatus::Done) | None, _) => {
@@ -191,7 +198,7 @@ impl Plan {
     pub(crate) fn reopen(&mut self) {
         self.items.unblock();
         self.repair.failures = 0;
-        self.gates.holdout = None;
+        self.gates.doubt();
     }
 
     pub(crate) fn allowance(&self, brief: &Brief) -> u32 {

@@ -11,7 +11,7 @@ impl Plan {
     pub(super) async fn next(&mut self, cx: &dyn Context) -> Flow<Step> {
         self.items.take_answers(cx)?;
         let spent = self.cycles >= cx.max_cycles();
-        let out_of_cycles = format!("All {} are spent.", text::count(self.cycles as usize, "cycle"));
+        let out_of_cycles = format!("It has spent its {}.", text::count(self.cycles as usize, "cycle"));
         let blocked = self.items.count(ItemStatus::Blocked);
         // An item that has failed a try goes on before one whose answer has just come: its edits are on the desk.
         let open = self.items.open().min_by_key(|index| self.items.0[*index].view.status != ItemStatus::Active);
@@ -38,7 +38,7 @@ impl Plan {
         } else if blocked > 0 {
             let reason = format!("{} blocked. {}", text::count(blocked, "item"), self.obstacle());
             return Ok(Step::end(Status::Partial, reason));
-        } else if cx.brief().polish && !spent {
+        } else if cx.brief().polish && !spent && !self.shipped {
             self.phase = Phase::Review { again: false };
         } else {
             return Ok(Step::success(Status::Passed));
@@ -72,13 +72,16 @@ impl Plan {
     }
 
     /// Polishing: asks a critic for one improvement. The plan has passed, so no answer can undo that.
-    pub(super) async fn review(&mut self, cx: &dyn Context, again: bool) -> Flow<Step> {
+    pub(super) async fn review(&mut self, cx: &dyn Context, again: bool) -> Flow<()> {
         let turn = Turn::main(Role::Critic, self.cycles + 1, None);
         self.phase = match judge::verdict(cx, turn, self.review_prompt(cx), again).await? {
             Some(Verdict::Improve(idea)) => Phase::Work(Job::Polish(text::head(&idea, 4_000).into_owned())),
             None if !again => Phase::Review { again: true },
-            _ => return Ok(Step::success(Status::Passed)),
+            _ => {
+                self.shipped = true;
+                Phase::Next
+            }
         };
-        Ok(Step::Continue)
+        Ok(())
     }
 }

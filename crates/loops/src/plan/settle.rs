@@ -30,13 +30,13 @@ impl Plan {
             Job::Item(index) => {
                 let evidence = ItemView { diffstat: cycle.diffstat.clone(), ..evidence.clone() };
                 self.items.0[index].view.tries += 1;
-                self.close_item(cx, index, &message, evidence).await?
+                self.close_item(cx, index, attempt.work.tree, &message, evidence).await?
             }
             Job::Repair | Job::Polish(_) => cx.checkpoint(&attempt.work.tree, &message).await?,
         };
         for index in others {
             let message = format!("{}\n\nTwo critics found this already done.", self.items.0[*index].view.title);
-            self.close_item(cx, *index, &message, evidence.clone()).await?;
+            self.close_item(cx, *index, cx.head().tree, &message, evidence.clone()).await?;
         }
         self.gates = Gates::with(attempt.check);
         self.cycles += 1;
@@ -48,10 +48,11 @@ impl Plan {
         &mut self,
         cx: &dyn Context,
         index: usize,
+        tree: String,
         message: &str,
         evidence: ItemView,
     ) -> Flow<Option<String>> {
-        let tree = self.items.tick(cx, &[index], BOXES).await?;
+        let tree = self.items.tick(cx, tree, &[index], BOXES).await?;
         let checkpoint = cx.checkpoint(&tree, message).await?;
         let item = &mut self.items.0[index];
         item.close(ItemView { tries: item.view.tries, checkpoint: checkpoint.clone(), ..evidence });

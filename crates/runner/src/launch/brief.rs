@@ -226,7 +226,9 @@ impl Review<'_> {
 
 /// The given title, else the text's top heading, else its first item or line.
 fn title(given: Option<String>, brief: &Brief) -> String {
-    let heading = brief.text.lines().take(30).find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("# "));
+    let mut lines =
+        brief.text.trim_start_matches('\u{feff}').split(['\n', '\r']).filter(|line| !line.is_empty()).take(30);
+    let heading = lines.find_map(|line| line.strip_prefix('#')?.strip_prefix(char::is_whitespace));
     let heading =
         heading.filter(|heading| !["plan", "goal", "todo", "tasks"].contains(&heading.trim().to_lowercase().as_str()));
     let first = brief.items.iter().find(|item| !item.done).map(|item| item.title.as_str());

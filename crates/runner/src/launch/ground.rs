@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use agentloop_host::git::{Head, Repo};
-use agentloop_loops::{Checkpoint, Place};
+use agentloop_host::git::{Head, Repo, memory};
+use agentloop_loops::{Checkpoint, MEMORY, Place};
 use agentloop_protocol::{Caller, Code, Error, Kind, Result, text};
 
 use super::Review;
@@ -71,6 +71,14 @@ impl Review<'_> {
             let cause =
                 "`autoCheckpoint: false` needs `inPlace`: on a branch of its own, a run's checkpoints are its result.";
             self.problems.push(Error::invalid(cause, "Add `inPlace`, or leave `autoCheckpoint` out."));
+        }
+        let memory = ground.folder.join(MEMORY);
+        if in_place && self.kind == Kind::Plan && memory.symlink_metadata().is_ok() && !memory::is_ours(&ground.folder)
+        {
+            self.problems.push(Error::conflict(
+                format!("The project has a `{MEMORY}` of its own, where `inPlace` would write and then delete files."),
+                "Rename it, or leave `inPlace` out.",
+            ));
         }
         if launch.research == Some(true)
             && self.caller == Caller::Chat

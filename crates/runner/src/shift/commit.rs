@@ -15,8 +15,14 @@ use crate::spec::{Spec, refs_of};
 use crate::{lock, now};
 
 impl Shift {
-    /// With a `state`, the step is over and the next begins afresh. Without one, only the desk's snapshot is new.
-    pub(super) async fn commit(&self, state: Option<State>, also: impl FnOnce(&mut Draft) + Send) -> Flow<()> {
+    /// Stores a step that is over, and moves the branch.
+    pub(super) async fn commit(&self, state: State, also: impl FnOnce(&mut Draft) + Send) -> Flow<()> {
+        self.store(Some(state), also).await?;
+        self.move_branch().await
+    }
+
+    /// With a `state`, the next step begins afresh. Without one, only the desk's snapshot is new.
+    pub(super) async fn store(&self, state: Option<State>, also: impl FnOnce(&mut Draft) + Send) -> Flow<()> {
         let from = self.run.record(|record| record.position.head.commit.clone());
         let head = self.head();
         if let Some((repo, git)) = self.git().filter(|_| state.is_some() || head.commit != from) {
@@ -61,7 +67,7 @@ impl Shift {
         if logged {
             self.write_worklog();
         }
-        self.move_branch().await
+        Ok(())
     }
 
     /// Puts the main desk's snapshot in the position, pinned.
@@ -103,7 +109,7 @@ impl Shift {
         let end = |draft: &mut Draft| end(draft, &ending);
         if self.repo.is_none() {
             self.clear_desks().await;
-            return self.commit(Some(state), end).await.map_err(into_error);
+            return self.commit(state, end).await.map_err(into_error);
         }
         match self.wind_up(state, &ending).await {
             Ok(()) => self.clear_desks().await,
@@ -148,7 +154,7 @@ impl Shift {
         if self.spec.kind == Kind::Metric && self.guard_branch().await.is_ok() {
             state.close(self).await?;
         }
-        self.commit(Some(state), |draft| draft.record.ending = Some(ending.clone())).await
+        self.commit(state, |draft| draft.record.ending = Some(ending.clone())).await
     }
 
     /// Keeps a metric loop's `worklog.md` and `state.json`. They are copies: the store has all that they say.
@@ -190,7 +196,7 @@ fn event(kind: Kind, cycle: &Cycle) -> (EventKind, String) {
         crate::read::cycle_word(kind),
         cycle.number,
         cycle.outcome,
-        cycle.title.trim_end_matches('.')
+        cycle.title.strip_prefix(&format!("{}: ", cycle.outcome)).unwrap_or(&cycle.title).trim_end_matches('.')
     );
     let said = [cycle.verdict.clone(), cycle.detail.as_deref().map(|detail| text::line(detail, 200))];
     let said = said.into_iter().flatten().collect::<Vec<_>>().join(" - ");

@@ -177,7 +177,7 @@ impl Context for Shift {
     async fn save(&self, state: State) -> Flow<()> {
         // The step is not over, so a fault that keeps coming back still adds up.
         let strikes = self.run.record(|record| record.strikes);
-        self.commit(Some(state), |draft| draft.record.strikes = strikes).await
+        self.commit(state, |draft| draft.record.strikes = strikes).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use agentloop_host::git::{Repo, Workspace};
+use agentloop_host::git::{Repo, Workspace, memory};
 use agentloop_host::machine;
 use agentloop_loops::{Context, Desk, Flow, MEMORY, Place};
 use agentloop_protocol::Result;
@@ -105,12 +105,12 @@ impl Shift {
         Ok(OwnedMutexGuard::map(seat, |seat| seat.insert(open)))
     }
 
-    /// Opens the desks that earlier shifts left, and makes none.
+    /// Opens the desks that earlier shifts left, and makes none. One whose setup did not finish holds nobody's work.
     pub(super) async fn find_desks(&self) -> Flow<()> {
         let slots = (0..self.spec.brief.max_workers).map(Desk::Slot);
         for desk in std::iter::once(Desk::Main).chain(slots) {
             let mut seat = self.seat(desk).lock_owned().await;
-            if seat.is_none() {
+            if seat.is_none() && !self.is_unready(desk) {
                 *seat = self.reopen(desk).await?;
             }
         }
@@ -181,35 +181,42 @@ impl Shift {
     }
 
     /// After a step that did not finish: a worker's edits stay, and anything else goes back to the stored snapshot.
-    pub(super) async fn settle(&self) -> Flow<()> {
-        let Some(mut desk) = self.opened(Desk::Main).await else {
-            return if lock(&self.pending).position.placed { Err(agentloop_loops::Halt::Aborted) } else { Ok(()) };
-        };
+    /// `false` if this shift never opened the desk, so that it is still to do.
+    pub(super) async fn settle(&self) -> Flow<bool> {
+        let Some(mut desk) = self.opened(Desk::Main).await else { return Ok(!lock(&self.pending).position.placed) };
         if !self.run.record(|record| record.state.keeps_edits()) {
             let tree = lock(&self.pending).position.tree.clone();
             self.put_back(&mut desk, &tree).await?;
         }
         drop(desk);
-        self.record_desk().await
+        self.record_desk().await.map(|()| true)
     }
 
-    /// Removes the open desks. In place that is only the memory folder.
+    /// Removes the open desks, and those that were never ready. In place that is only the memory folder.
     pub(super) async fn clear_desks(&self) {
-        let mut cleared = true;
+        let (home, id, mut cleared) = (&self.shared.home, &self.run.id, true);
         for name in self.desk_names() {
-            let Some(desk) = self.seat(name).lock().await.take() else { continue };
-            if self.spec.brief.place != Place::Worktree {
+            let desk = self.seat(name).lock().await.take();
+            if let Some(desk) = desk.as_ref().filter(|_| self.spec.brief.place != Place::Worktree)
+                && memory::is_ours(&desk.dir)
+            {
                 let _ = machine::remove_tree(&desk.dir.join(MEMORY));
             }
-            if let Some(workspace) = desk.workspace
-                && let Err(error) = workspace.remove().await
-            {
+            let removed = match (desk.and_then(|desk| desk.workspace), &self.repo) {
+                (Some(workspace), _) => workspace.remove().await,
+                (None, Some(repo)) if self.is_unready(name) && home.private(id, name).exists() => {
+                    Workspace::discard(repo, &home.worktree(id, name), &home.private(id, name)).await
+                }
+                _ => Ok(()),
+            };
+            if let Err(error) = removed {
                 cleared = false;
                 self.note(format!("A worktree could not be removed. {}", error.cause));
             }
         }
         if cleared && self.repo.is_some() {
-            let _ = std::fs::remove_dir(self.shared.home.desks(&self.run.id));
+            let _ = machine::remove_tree(&home.scenario_copy(id));
+            let _ = std::fs::remove_dir(home.desks(id));
         }
     }
 }

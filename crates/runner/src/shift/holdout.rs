@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use agentloop_host::holdout::Scenarios;
 use agentloop_host::machine;
-use agentloop_loops::{Context, Desk, Flow};
+use agentloop_loops::{Context, Desk, Flow, Halt};
 use agentloop_protocol::{Doing, HoldoutResult, Result, SandboxMode};
 
-use super::Shift;
 use super::checks::Access;
+use super::{Shift, into_error};
 use crate::{clock, lock, now};
 
 impl Shift {
     pub(super) async fn holdout_on(&self, desk: Desk) -> Flow<Option<HoldoutResult>> {
         let Some(folder) = &self.spec.holdout else { return Ok(None) };
-        let copy = self.shared.home.desks(&self.run.id).join("copy");
+        let copy = self.shared.home.scenario_copy(&self.run.id);
         let result = self.run_scenarios(desk, folder, &copy).await;
         blocking(move || machine::remove_tree(&copy)).await?;
         result.map(Some)
@@ -42,8 +42,16 @@ impl Shift {
             // A scenario gets a copy, so that not even an ignored file can carry anything back to an agent.
             let (from, to) = (desk.root.clone(), copy.to_owned());
             blocking(move || machine::mirror(&from, &to)).await?;
-            let check =
-                self.execute(&mut desk, command, Access::Scenario { copy, holdout: &scenarios.paths() }).await?.result;
+            let access = Access::Scenario { copy, holdout: &scenarios.paths() };
+            let check = match self.execute(&mut desk, command, access).await {
+                Ok(outcome) => outcome.result,
+                Err(Halt::Aborted) => return Err(Halt::Aborted),
+                // Its words may name the scenario.
+                Err(halt) => {
+                    self.log_holdout(&format!("## {name}: could not run\n{}\n\n", into_error(halt)))?;
+                    return Err(Halt::Retry("A held-out scenario could not run; the holdout's log says why.".into()));
+                }
+            };
             let end = match check.exit_code {
                 _ if check.passed => "passed".into(),
                 Some(code) if !check.timed_out => format!("FAILED with exit code {code}"),
@@ -58,8 +66,9 @@ impl Shift {
             desk.sync_index(&self.head().commit).await?;
         }
 
-        let frozen = lock(&self.pending).position.holdout.clone();
-        if frozen.as_ref() != Some(&before) || scenarios.fingerprint().ok() != frozen {
+        let frozen = lock(&self.pending).position.holdout.clone().unwrap_or_else(|| before.clone());
+        if frozen != before || scenarios.fingerprint().ok() != Some(frozen) {
+            lock(&self.pending).position.holdout_changed = true;
             let void = format!(
                 "the holdout folder changed during the run, at {}",
                 clock::show(scenarios.last_change().unwrap_or_else(now))

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use agentloop_host::git::Repo;
-use agentloop_host::machine::{self, Awake};
+use agentloop_host::machine;
 use agentloop_loops::{Desk, End, Flow, Halt, State, Step};
 use agentloop_protocol::{Action, Cycle, Error, EventKind, FileChange, Millis, Result, Status};
 use tokio_util::sync::CancellationToken;
@@ -90,11 +90,13 @@ impl Shift {
 
     /// Steps the run for as long as it can go on. Says whether it is still live.
     pub async fn work(&self) -> Result<bool> {
-        let _awake = Awake::hold(&self.shared.env);
+        let _awake = self.shared.vigil.join(&self.shared.env);
         let mut started = false;
         self.run
             .update(&self.shared, |draft| {
-                started = matches!(draft.view.status, Status::Queued | Status::Running);
+                // A cancel that came before this shift did has ended no job of it.
+                let cancelled = draft.record.request == Some(Action::Cancel);
+                started = matches!(draft.view.status, Status::Queued | Status::Running) && !cancelled;
                 if started {
                     draft.set(Status::Running);
                     draft.record.budgets.since.get_or_insert_with(now);
@@ -138,7 +140,11 @@ impl Shift {
                     return Ok(Some((state, ending)));
                 }
                 if request == Some(Action::Pause) {
-                    self.run.update(&self.shared, |draft| Ok(pause_if_asked(draft))).await?;
+                    let paused = self.run.update(&self.shared, |draft| {
+                        pause_if_asked(draft);
+                        Ok(())
+                    });
+                    paused.await?;
                     if self.run.status() == Status::Paused {
                         return Ok(None);
                     }
@@ -149,9 +155,9 @@ impl Shift {
             let step = state.step(self).await?;
             self.was_retried.store(false, Ordering::Relaxed);
             match step {
-                Step::Continue => self.commit(Some(state), |_| {}).await?,
+                Step::Continue => self.commit(state, |_| {}).await?,
                 Step::Wait => {
-                    self.commit(Some(state), wait_for_answers).await?;
+                    self.commit(state, wait_for_answers).await?;
                     return Ok(None);
                 }
                 Step::Finish(End { status, reason }) => {
@@ -196,13 +202,14 @@ impl Shift {
     async fn halt(&self, halt: Halt) -> Result<bool> {
         let outside = self.rewind();
         // What differs from outside must still differ when the user comes to look.
-        let settled = !outside && self.settle().await.is_ok();
+        let settled = !outside && self.settle().await.unwrap_or(false);
         let cost = lock(&self.tally).cost_usd;
         let ending = match &halt {
             Halt::Budget(reason) => Some(Ending::new(Status::Incomplete, reason)),
             _ => self.run.record(|record| record.called_off(cost)),
         };
-        self.commit(None, |draft| {
+        // The branch is left to the next shift, since moving it may be what failed.
+        self.store(None, |draft| {
             let record = &mut draft.record;
             (record.retried, record.unsettled) = (true, !settled && (record.unsettled || !outside));
             record.outside = if outside { Outside::Found } else { record.outside };
@@ -235,12 +242,15 @@ impl Shift {
         let stored = self.run.record(|record| record.position.clone());
         let mut pending = lock(&self.pending);
         let Pending { position, notes, outside, .. } = std::mem::take(&mut *pending);
-        *pending = Pending { position: Position { notes: position.notes, ..stored }, notes, ..Pending::default() };
+        let position = Position { notes: position.notes, holdout_changed: position.holdout_changed, ..stored };
+        *pending = Pending { position, notes, ..Pending::default() };
         outside
     }
 
     /// Lands nothing and stores nothing: runs the gates on a tree that is about to land. Gives what is red.
     pub async fn try_tree(&self, tree: &str) -> Result<Option<String>> {
+        // The run is over, so the holdout counts as it now stands.
+        lock(&self.pending).position.holdout = None;
         let objection = self.gates_on(tree).await;
         self.clear_desks().await;
         objection.map_err(into_error)

@@ -1,7 +1,7 @@
 //! Noticing what was changed from outside, and taking it in once the user has seen it.
 
 use agentloop_loops::{Checkpoint, Context, Desk, Flow, Halt, Place};
-use agentloop_protocol::{Error, Merge, text};
+use agentloop_protocol::{Error, Kind, Merge, text};
 
 use super::Shift;
 use super::session::AGENT_NAME;
@@ -36,7 +36,7 @@ impl Shift {
         }
         if unsettled && outside != Outside::Accepted {
             self.guard_branch().await?;
-            return self.settle().await;
+            return self.settle().await.map(drop);
         }
         let stored = lock(&self.pending).position.tree.clone();
         if outside == Outside::Accepted || (git.branch.is_none() && tree != stored) {
@@ -60,21 +60,14 @@ impl Shift {
         };
         let (expected, accepted) =
             self.run.record(|record| (record.position.head.commit.clone(), record.outside == Outside::Accepted));
-        let desk = self.opened(Desk::Main).await;
-        if let Some(workspace) = desk.as_ref().and_then(|desk| desk.workspace.as_ref()) {
-            let found = workspace.checked_out().await?;
-            if found.as_ref() != Some(branch) {
-                let found = found.map_or("no branch".into(), |found| format!("`{found}`"));
-                return Err(self.differs(&format!("Its workspace has {found} checked out, not `{branch}`.")));
-            }
-        }
+        self.guard_checkout(branch).await?;
         match repo.branch_tip(branch).await? {
             Some(tip) if tip == expected || (accepted && tip == self.head().commit) => Ok(()),
             // With the sandbox off an agent can commit. Its edits stay, to be judged like any others.
             Some(tip) if repo.committer(&tip).await? == AGENT_NAME => {
                 repo.set_refs(&[(format!("{}agent-{}", refs_of(&self.run.id), &tip[..12]), tip.clone())]).await?;
                 repo.move_branch(branch, &expected, &tip).await?;
-                if let Some(desk) = desk {
+                if let Some(desk) = self.opened(Desk::Main).await {
                     desk.sync_index(&expected).await?;
                 }
                 Ok(())
@@ -84,6 +77,21 @@ impl Shift {
             }
             None => Err(self.differs(&format!("The branch `{branch}` was deleted."))),
         }
+    }
+
+    async fn guard_checkout(&self, branch: &str) -> Flow<()> {
+        let desk = self.opened(Desk::Main).await;
+        let Some(workspace) = desk.as_ref().and_then(|desk| desk.workspace.as_ref()) else { return Ok(()) };
+        let found = workspace.checked_out().await?;
+        if found.as_deref() == Some(branch) {
+            return Ok(());
+        }
+        let found = found.map_or("no branch".into(), |found| format!("`{found}`"));
+        let mut halt = self.differs(&format!("Its workspace has {found} checked out, not `{branch}`."));
+        if let (Halt::Pause(error), Place::InPlace { .. }) = (&mut halt, self.spec.brief.place) {
+            error.remedy = format!("Check out `{branch}` again and resume, or cancel the run.");
+        }
+        Err(halt)
     }
 
     fn differs(&self, what: &str) -> Halt {
@@ -100,6 +108,9 @@ impl Shift {
         let (old, mut changed) = (self.head(), tree != stored);
         if let Some(branch) = &git.branch {
             let in_worktree = self.spec.brief.place == Place::Worktree;
+            if !in_worktree {
+                self.guard_checkout(branch).await?;
+            }
             match repo.branch_tip(branch).await? {
                 None => repo.set_refs(&[(format!("refs/heads/{branch}"), old.commit.clone())]).await?,
                 Some(tip) if tip == old.commit => {}
@@ -123,10 +134,18 @@ impl Shift {
                 workspace.sync_index(&self.head().commit).await?;
             }
         }
+        if self.spec.kind == Kind::Goal && tree != stored && tree != self.head().tree {
+            let name = format!("unfinished-{}", now() / 1_000);
+            self.keep(tree, &name, "uncommitted changes from outside").await?;
+            let refs = refs_of(&self.run.id);
+            self.note(format!(
+                "A goal's workers start from commits, so uncommitted edits were set aside: {refs}{name}."
+            ));
+        }
         let mut state = self.run.record(|record| record.state.clone());
         if changed {
             state.doubt();
         }
-        self.commit(Some(state), |_| {}).await
+        self.commit(state, |_| {}).await
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use agentloop_host::git::memory;
-use agentloop_loops::{Ask, Context, Desk, Flow, Halt, MEMORY, Place, Reply};
+use agentloop_loops::{Ask, Context, Flow, Halt, MEMORY, Place, Reply};
 use agentloop_protocol::{
     EntryKind, EventKind, Kind, Result, Role, SessionEnd, SessionJob, SessionOutcome, SessionView,
 };
@@ -81,8 +81,7 @@ impl Shift {
         ];
         let item = ask.item.map(|item| ("AGENTLOOP_ITEM", item.to_string()));
         site.env.extend(variables.into_iter().chain(item).map(|(name, value)| (name.to_owned(), value)));
-        // Sessions that run side by side share what is left.
-        let sharers = if ask.desk == Desk::Main { 1 } else { lock(&self.desks).len().max(2) - 1 };
+        let sharers = ask.sharers;
         let job = SessionJob {
             site,
             engine: agent.engine.clone(),

@@ -18,14 +18,23 @@ impl Shift {
         self.shared.home.private(&self.run.id, desk).join("set-up")
     }
 
+    /// A worktree whose setup has not finished, or not begun.
+    pub(super) fn is_unready(&self, desk: Desk) -> bool {
+        self.spec.brief.place == Place::Worktree && !self.ready_file(desk).exists()
+    }
+
     /// The desk as an earlier shift left it, if one did.
     pub(super) async fn reopen(&self, desk: Desk) -> Flow<Option<OpenDesk>> {
+        self.open_without(desk, &std::fs::read_to_string(self.ready_file(desk)).unwrap_or_default()).await
+    }
+
+    /// `made` lists the files that stay out of its snapshots.
+    async fn open_without(&self, desk: Desk, made: &str) -> Flow<Option<OpenDesk>> {
         let Some(repo) = &self.repo else { return Ok(None) };
         let (home, id) = (&self.shared.home, &self.run.id);
         let private = home.private(id, desk);
         let workspace = match self.spec.brief.place {
             Place::Worktree => {
-                let made = std::fs::read_to_string(self.ready_file(desk)).unwrap_or_default();
                 let excludes: Vec<&str> = setup::ARTEFACTS.iter().copied().chain(made.lines()).collect();
                 Workspace::open(repo, &home.worktree(id, desk), &private, &excludes).await?
             }
@@ -47,7 +56,7 @@ impl Shift {
             return Ok(open);
         };
         let mut open = match self.reopen(desk).await? {
-            Some(open) if self.ready_file(desk).exists() => return Ok(open),
+            Some(open) if !self.is_unready(desk) => return Ok(open),
             Some(open) => open,
             None => {
                 self.show("Making a worktree");
@@ -71,18 +80,15 @@ impl Shift {
             as_patterns(&repo.changes(&git.base.tree, &after).await?)
         };
         if !made.is_empty() {
-            self.mark_ready(desk, &made)?;
-            open = self.reopen(desk).await?.ok_or_else(|| Error::internal("reopen a worktree", "it is gone"))?;
+            let reopened = self.open_without(desk, &made).await?;
+            open = reopened.ok_or_else(|| Error::internal("reopen a worktree", "it is gone"))?;
             open.fetched.clone_from(&git.base.tree);
         }
         let tree = if desk == Desk::Main { lock(&self.pending).position.tree.clone() } else { self.head().tree };
         self.overwrite(&mut open, &tree).await?;
-        self.mark_ready(desk, &made)?;
+        // Last, because until now its files were the user's commit, which must never pass for a worker's edits.
+        std::fs::write(self.ready_file(desk), made).doing("mark a worktree as set up")?;
         Ok(open)
-    }
-
-    fn mark_ready(&self, desk: Desk, made: &str) -> Flow<()> {
-        Ok(std::fs::write(self.ready_file(desk), made).doing("mark a worktree as set up")?)
     }
 
     async fn set_up(&self, desk: &mut OpenDesk) -> Flow<()> {
