@@ -2,7 +2,8 @@
 //!
 //! `AGENTLOOP_TEST_TOOLS` names the folder that holds them. Bubblewrap, socat, Node, Python and the package registries
 //! are needed too. Whatever is missing fails a test.
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 mod confinement;
 mod loops;
