@@ -10,6 +10,8 @@ const ICON = encodeURIComponent(
     'stroke-linecap="round" stroke-linejoin="round"><path d="M14 8a6 6 0 1 1-3.5-5.45M5.5 7.5l2.5 2.5 6-6.5"/></svg>',
 );
 
+const PREACT_LICENCE = readFileSync(join(root, "node_modules/preact/LICENSE"), "utf8");
+
 const TARGETS = {
   page: { allow: "connect-src 'self'" },
   replay: {
@@ -40,6 +42,8 @@ ${allow ? `<meta http-equiv="Content-Security-Policy" content="${policy}">` : ""
 <style>${style}</style>
 <body>${data}
 <script>${script}</script>
+<!-- The script includes Preact.
+${PREACT_LICENCE}-->
 </html>
 `;
 }

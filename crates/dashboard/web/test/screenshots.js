@@ -8,7 +8,7 @@ import { night, views } from "./night.js";
 
 const folder = process.argv[2];
 if (!folder) throw new Error("Name a folder: npm run screenshots -- FOLDER");
-const SIZES = { wide: { width: 1360, height: 900 }, narrow: { width: 375, height: 812 } };
+const SIZES = { wide: { width: 1360, height: 1056 }, narrow: { width: 375, height: 812 } };
 
 async function everyWay(work) {
   for (const colorScheme of ["light", "dark"]) {
