@@ -13,10 +13,15 @@ pub struct InstanceLock {
 }
 
 impl InstanceLock {
-    pub fn take(state: &Path) -> Result<Self> {
+    /// `claims` is a file that others believe while the lock is held. A dead daemon's goes before the lock is taken.
+    pub fn take(state: &Path, claims: &Path) -> Result<Self> {
         let path = state.join("lock");
         let file =
             File::options().create(true).append(true).open(&path).doing(format_args!("open {}", path.display()))?;
+        if file.try_lock_shared().is_ok() {
+            let _ = std::fs::remove_file(claims);
+            file.unlock().doing(format_args!("lock {}", path.display()))?;
+        }
         // The CLI holds it for an instant to learn whether a daemon lives.
         let mut taken = file.try_lock();
         for _ in 0..20 {

@@ -62,6 +62,12 @@ pub struct Reply {
     pub cut_short: Option<String>,
 }
 
+/// The gates' results. The scenarios run only if the check is not red.
+pub struct Proof {
+    pub check: Option<CheckResult>,
+    pub holdout: Option<HoldoutResult>,
+}
+
 /// Paths are relative to the project, with `/`; those elsewhere in its repository start with `../`.
 ///
 /// What `checkpoint`, `record`, `ask` and `note` do is stored with the step's new state, or not at all.
@@ -88,6 +94,9 @@ pub trait Context: Send + Sync {
     async fn evaluate(&self, command: &str) -> Flow<CheckOutcome>;
     /// Runs the held-out scenarios, if the run has any, on a copy of the main desk.
     async fn holdout(&self) -> Flow<Option<HoldoutResult>>;
+    /// Runs the gates on the main desk's tree in a new worktree, as anyone who checks out the branch would. `None` if
+    /// that could tell nothing new, because the desk holds no file beyond its tree.
+    async fn prove(&self) -> Flow<Option<Proof>>;
     /// Those of `paths` that do not parse in `tree`, each with the parser's words.
     async fn syntax_errors(&self, tree: &str, paths: &[String]) -> Flow<Vec<(String, String)>>;
     /// Fetches dependencies if a manifest has changed since they were last fetched.

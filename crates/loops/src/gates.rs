@@ -3,10 +3,12 @@
 use agentloop_protocol::{CheckResult, Error, HoldoutResult, RunView, text};
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Desk, Flow, Halt};
+use crate::{Context, Desk, Flow, Halt, Proof};
 
 /// How much of a check's output is kept, and shown to agents.
 const OUTPUT_BYTES: usize = 6_000;
+const UNPROVED: &str = "The check was green in the run's workspace, but red in a new checkout of the same commit. \
+    It may need a file that git ignores, or be flaky.";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Gates {
@@ -15,6 +17,9 @@ pub(crate) struct Gates {
     pub holdout: Option<HoldoutResult>,
     /// `check` is from before a change from outside, or from before the run ended and was resumed.
     stale: bool,
+    /// The gates are known to be green without the workspace's ignored files.
+    #[serde(default)]
+    proved: bool,
 }
 
 /// Runs `verify`, if the run has one, on the main desk.
@@ -63,7 +68,7 @@ impl Gates {
     }
 
     pub fn with(check: Option<CheckResult>) -> Self {
-        Self { check, holdout: None, stale: false }
+        Self { check, holdout: None, stale: false, proved: false }
     }
 
     pub fn doubt(&mut self) {
@@ -98,7 +103,17 @@ impl Gates {
         // An earlier pass is not enough: the scenarios may have changed since.
         let failed = self.holdout.as_ref().is_some_and(|holdout| holdout.failed > 0 && holdout.void.is_none());
         if !self.is_red() && !failed {
-            self.holdout = cx.holdout().await?;
+            match if self.proved { None } else { cx.prove().await? } {
+                Some(Proof { check, holdout }) => {
+                    (self.check, self.holdout) = (check.map(bounded), holdout);
+                    if let Some(check) = self.check.as_mut().filter(|check| !check.passed) {
+                        check.output = Some(format!("{UNPROVED}\n{}", check.output.take().unwrap_or_default()));
+                        cx.note(UNPROVED.into());
+                    }
+                }
+                None => self.holdout = cx.holdout().await?,
+            }
+            self.proved = self.objection().is_none();
             // No worker can mend this, and going on would take the edited set on trust.
             if let Some(why) = self.holdout.as_ref().and_then(|holdout| holdout.void.as_ref()) {
                 return Err(Halt::Pause(Error::conflict(

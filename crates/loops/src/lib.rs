@@ -19,6 +19,6 @@ mod task;
 mod work;
 
 pub use brief::{Brief, MEMORY, MetricBrief, Place, exactly, globs};
-pub use context::{Ask, Checkpoint, Context, Desk, Flow, Halt, Reply};
+pub use context::{Ask, Checkpoint, Context, Desk, Flow, Halt, Proof, Reply};
 pub use prompt::{GUIDELINES, RESEARCH_GUIDELINES, STATE};
 pub use state::{End, State, Step};

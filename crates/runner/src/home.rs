@@ -24,7 +24,7 @@ impl Home {
         };
         let root = prepare().doing(format_args!("create agentloop's home, {}", root.display()))?;
         let state = root.join("state");
-        let lock = InstanceLock::take(&state)?;
+        let lock = InstanceLock::take(&state, &state.join(PORTS))?;
         let temp = tempfile::Builder::new().prefix(TEMP_PREFIX).tempdir().doing("create a temp folder")?.keep();
         let home = Self { temp: machine::canonical(&temp).unwrap_or(temp), root, state, _lock: lock };
         home.tidy();
@@ -46,7 +46,7 @@ impl Home {
     }
 
     pub fn ports(&self) -> PathBuf {
-        self.state.join("daemon.json")
+        self.state.join(PORTS)
     }
 
     /// A run's transcripts and logs.
@@ -87,6 +87,7 @@ impl Home {
     }
 }
 
+const PORTS: &str = "daemon.json";
 const TEMP_PREFIX: &str = "agentloop-";
 
 pub(crate) fn desk_name(desk: Desk) -> String {

@@ -210,3 +210,20 @@ async fn in_place_a_checkpoint_holds_nothing_that_came_after_the_worker() {
     assert_eq!(repo.git(&["status", "--porcelain"]), "?? draft.txt");
     assert_eq!(repo.show("main", "PLAN.md").unwrap(), "- [x] A till");
 }
+
+#[tokio::test]
+async fn a_pass_cannot_rest_on_a_file_that_the_branch_lacks() {
+    let (daemon, repo) = shop("mkdir -p lib; touch lib/till", &[(".gitignore", "lib/\n")]).await;
+    let verify = "test ! -e item-1.txt || test -e lib/till";
+    let run = daemon
+        .run("start_loop", json!({"project": "shop", "plan": "Add a till.", "verify": verify, "maxCycles": 2}))
+        .await;
+    assert_eq!((run.status, daemon.story()), (Status::Incomplete, "w1 c1 w c".into()));
+    assert!(daemon.sessions()[2].prompt.contains("red in a new checkout"));
+
+    daemon.script("echo build/ >.gitignore; mkdir -p lib build; touch lib/till build/out");
+    daemon.control(&run.id, "resume").await;
+    let run = daemon.ended(&run.id).await;
+    assert!(run.status == Status::Passed && repo.show(branch(&run), "lib/till").is_some());
+    assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
+}

@@ -127,6 +127,14 @@ impl Files {
         Ok(fields(&listed.success()?).filter(|path| !self.borrowed.contains(*path)).map(Vec::from).collect())
     }
 
+    /// Whether a file lies here that the index lacks, the memory folder and borrowed files aside.
+    pub async fn has_extras(&self) -> Result<bool> {
+        let call = self.call().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
+        let listed =
+            call.args([memory::FOLDER, placeholders::NOTES].map(|name| format!("--exclude={name}"))).bytes().await?;
+        Ok(fields(&listed).any(|path| !self.borrowed.contains(path)))
+    }
+
     async fn unlock_folders(&self) -> Result<()> {
         let root = self.root().to_owned();
         tokio::task::spawn_blocking(move || disk::unlock_folders(&root)).await.doing("open the workspace's folders")

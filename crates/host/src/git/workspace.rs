@@ -155,6 +155,11 @@ impl Workspace {
         unwedged(&self.root, work).await
     }
 
+    /// Whether it holds files that its last snapshot left out, such as ignored ones.
+    pub async fn has_extras(&self) -> Result<bool> {
+        self.contents.lock().await.files.has_extras().await
+    }
+
     /// Without this, the next checkpoint would undo what the user has committed outside the project's folder.
     async fn follow_head(&self, files: &mut Files) -> Result<()> {
         let head = match self.checkout.ref_value(&self.checkout.place.git_dir, "HEAD").await? {

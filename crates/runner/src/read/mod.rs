@@ -68,6 +68,9 @@ async fn diff(shared: &Shared, caller: Caller, request: &ReadRun) -> Result<Text
         Some(number) => {
             let mut cycles = shared.store.read(|db| db.cycles(&request.id))?;
             cycles.retain(|cycle| cycle.number == number);
+            if cycles.is_empty() {
+                return Err(none(format!("The run has no finished cycle {number}.")));
+            }
             let commit = cycles
                 .iter()
                 .find_map(|cycle| cycle.checkpoint.as_ref())

@@ -12,9 +12,6 @@ use super::Shift;
 use super::desk::OpenDesk;
 use crate::clock;
 
-/// The desk on which a merged tree is checked before it lands. No goal loop has this many workers.
-const LANDING: Desk = Desk::Slot(99);
-
 /// What a job may do beyond reading its desk.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access<'a> {
@@ -123,24 +120,5 @@ impl Shift {
                 text::line(frozen, 200)
             ));
         }
-    }
-
-    /// What is red on `tree`, if anything is.
-    pub(super) async fn gates_on(&self, tree: &str) -> Flow<Option<String>> {
-        self.overwrite(&mut *self.desk(LANDING).await?, tree).await?;
-        if let Some(command) = &self.spec.brief.verify {
-            let result = self.check_on(LANDING, command).await?.result;
-            if !result.passed {
-                return Ok(Some(format!(
-                    "The check is red:\n{}",
-                    text::ends(result.output.unwrap_or_default().trim(), 2_000)
-                )));
-            }
-        }
-        Ok(self
-            .holdout_on(LANDING)
-            .await?
-            .filter(|holdout| !holdout.passed())
-            .map(|holdout| format!("The holdout is red: {holdout}.")))
     }
 }

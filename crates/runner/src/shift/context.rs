@@ -2,7 +2,7 @@
 
 use agentloop_host::git::memory;
 use agentloop_host::machine;
-use agentloop_loops::{Ask, Brief, Checkpoint, Context, Desk, Flow, Halt, Place, Reply, State};
+use agentloop_loops::{Ask, Brief, Checkpoint, Context, Desk, Flow, Halt, Place, Proof, Reply, State};
 use agentloop_protocol::{CheckOutcome, CheckResult, Cycle, Doing, FileChange, HoldoutResult, Merge, text};
 use async_trait::async_trait;
 
@@ -63,6 +63,10 @@ impl Context for Shift {
 
     async fn holdout(&self) -> Flow<Option<HoldoutResult>> {
         self.holdout_on(Desk::Main).await
+    }
+
+    async fn prove(&self) -> Flow<Option<Proof>> {
+        self.prove_main().await
     }
 
     async fn syntax_errors(&self, tree: &str, paths: &[String]) -> Flow<Vec<(String, String)>> {

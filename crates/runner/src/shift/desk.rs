@@ -107,6 +107,7 @@ impl Shift {
 
     /// Opens the desks that earlier shifts left, and makes none. One whose setup did not finish holds nobody's work.
     pub(super) async fn find_desks(&self) -> Flow<()> {
+        self.discard_fresh().await?;
         let slots = (0..self.spec.brief.max_workers).map(Desk::Slot);
         for desk in std::iter::once(Desk::Main).chain(slots) {
             let mut seat = self.seat(desk).lock_owned().await;

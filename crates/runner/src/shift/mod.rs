@@ -6,6 +6,7 @@ mod context;
 mod desk;
 mod holdout;
 mod outside;
+mod proof;
 mod session;
 mod setup;
 mod syntax;
@@ -245,15 +246,6 @@ impl Shift {
         let position = Position { notes: position.notes, holdout_changed: position.holdout_changed, ..stored };
         *pending = Pending { position, notes, ..Pending::default() };
         outside
-    }
-
-    /// Lands nothing and stores nothing: runs the gates on a tree that is about to land. Gives what is red.
-    pub async fn try_tree(&self, tree: &str) -> Result<Option<String>> {
-        // The run is over, so the holdout counts as it now stands.
-        lock(&self.pending).position.holdout = None;
-        let objection = self.gates_on(tree).await;
-        self.clear_desks().await;
-        objection.map_err(into_error)
     }
 }
 

@@ -23,7 +23,7 @@ const DENIALS: u32 = 3;
 /// What a run's sessions add up to, those of steps that were dropped included.
 #[derive(Default)]
 pub(super) struct Tally {
-    sessions: u32,
+    pub sessions: u32,
     pub cost_usd: Option<f64>,
     tokens: Option<u64>,
 }

@@ -1,0 +1,70 @@
+//! Running the gates on a tree alone, in a worktree that no agent has touched.
+
+use agentloop_host::git::Workspace;
+use agentloop_loops::{Desk, Flow, Place, Proof};
+use agentloop_protocol::{Result, text};
+
+use super::{Shift, into_error};
+use crate::lock;
+
+/// No goal loop has this many workers.
+const FRESH: Desk = Desk::Slot(99);
+
+impl Shift {
+    /// A pass must not rest on ignored files, which agents can write and no branch holds.
+    pub(super) async fn prove_main(&self) -> Flow<Option<Proof>> {
+        let gated = self.spec.brief.verify.is_some() || self.spec.holdout.is_some();
+        if !gated || self.spec.brief.place != Place::Worktree || lock(&self.tally).sessions == 0 {
+            return Ok(None);
+        }
+        let mut desk = self.desk(Desk::Main).await?;
+        let tree = desk.snapshot().await?;
+        match &desk.workspace {
+            Some(workspace) if workspace.has_extras().await? => drop(desk),
+            _ => return Ok(None),
+        }
+        self.prove_tree(&tree).await.map(Some)
+    }
+
+    /// Runs the gates on a tree that is about to land, and stores nothing. Gives what is red.
+    pub async fn try_tree(&self, tree: &str) -> Result<Option<String>> {
+        // The run is over, so the holdout counts as it now stands.
+        lock(&self.pending).position.holdout = None;
+        let proof = self.prove_tree(tree).await;
+        self.clear_desks().await;
+        let Proof { check, holdout } = proof.map_err(into_error)?;
+        let output = check.filter(|check| !check.passed).map(|check| check.output.unwrap_or_default());
+        let check = output.map(|output| format!("The check is red:\n{}", text::ends(output.trim(), 2_000)));
+        Ok(check
+            .or(holdout.filter(|holdout| !holdout.passed()).map(|holdout| format!("The holdout is red: {holdout}."))))
+    }
+
+    async fn prove_tree(&self, tree: &str) -> Flow<Proof> {
+        // An earlier proof, or one that a crash cut short, has run agents' code there.
+        self.discard_fresh().await?;
+        let proof = self.run_gates(tree).await;
+        self.discard_fresh().await?;
+        proof
+    }
+
+    async fn run_gates(&self, tree: &str) -> Flow<Proof> {
+        self.overwrite(&mut *self.desk(FRESH).await?, tree).await?;
+        let mut proof = Proof { check: None, holdout: None };
+        if let Some(command) = &self.spec.brief.verify {
+            proof.check = Some(self.check_on(FRESH, command).await?.result);
+        }
+        if proof.check.as_ref().is_none_or(|check| check.passed) {
+            proof.holdout = self.holdout_on(FRESH).await?;
+        }
+        Ok(proof)
+    }
+
+    pub(super) async fn discard_fresh(&self) -> Result<()> {
+        lock(&self.desks).remove(&FRESH);
+        let (home, id) = (&self.shared.home, &self.run.id);
+        match self.repo.as_ref().filter(|_| home.private(id, FRESH).exists()) {
+            Some(repo) => Workspace::discard(repo, &home.worktree(id, FRESH), &home.private(id, FRESH)).await,
+            None => Ok(()),
+        }
+    }
+}
