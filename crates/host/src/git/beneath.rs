@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path};
 
-pub(super) use platform::Dir;
+pub(crate) use platform::Dir;
 
 impl Dir {
     /// The folder at `relative`, which may be empty.

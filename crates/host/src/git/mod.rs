@@ -2,7 +2,7 @@
 //!
 //! Object ids are hex strings. Paths are `/`-separated and relative to the repository's root.
 
-mod beneath;
+pub(crate) mod beneath;
 pub mod browse;
 mod command;
 mod diff;

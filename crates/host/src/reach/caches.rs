@@ -25,13 +25,17 @@ const SCRATCH: &[(&str, &str)] = &[
     ("npm_config_cache", "npm"),
 ];
 
+pub fn keep_scratch_in(scratch: &Path, env: &mut Env) {
+    SCRATCH.iter().for_each(|(name, folder)| set(env, name, scratch.join(folder)));
+}
+
 /// Points `env` at the caches, creates them if need be, and gives the parts that a fetch may write.
 pub fn open(cache: &Path, needs: &Needs, settings: &Settings, env: &mut Env) -> io::Result<Vec<PathBuf>> {
     let packages = cache.join("packages");
     let scratch = if needs.fetching { packages.clone() } else { needs.temp.join("cache") };
     set(env, "CARGO_HOME", cache.join("cargo"));
     STORES.iter().for_each(|(name, folder)| set(env, name, packages.join(folder)));
-    SCRATCH.iter().for_each(|(name, folder)| set(env, name, scratch.join(folder)));
+    keep_scratch_in(&scratch, env);
     // A hard link from the workspace would be a way to write into the cache.
     set(env, "UV_LINK_MODE", "copy");
     set(env, "npm_config_package_import_method", "clone-or-copy");

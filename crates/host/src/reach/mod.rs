@@ -1,6 +1,7 @@
 //! What agents' code may touch and which variables it gets, decided once for checks and for engines.
 
 mod caches;
+mod refetch;
 mod registries;
 mod toolchains;
 mod variables;
@@ -49,6 +50,10 @@ impl Reach {
         Site { dir: needs.dir.to_owned(), temp: needs.temp.to_owned(), env, confinement }
     }
 
+    fn cache(&self) -> PathBuf {
+        self.agentloop_home.join("work").join("cache")
+    }
+
     fn confinement(&self, needs: &Needs, env: &mut Env) -> Confinement {
         let network = needs.network || needs.fetching;
         let workspaces = real(needs.writable.iter().map(PathBuf::as_path).chain([needs.dir]));
@@ -79,7 +84,7 @@ impl Reach {
         hidden.extend(real(tools.iter().flat_map(|tool| toolchains::CREDENTIALS.iter().map(|name| tool.join(name)))));
 
         let settings = registries::Settings { env: &self.env, opened: &readable };
-        let cache = self.agentloop_home.join("work").join("cache");
+        let cache = self.cache();
         match caches::open(&cache, needs, &settings, env) {
             Ok(fillable) if needs.fetching => writable.extend(real(fillable)),
             Ok(_) => {}

@@ -39,7 +39,7 @@ const ALWAYS: &[(&str, &str)] = &[
     ("npm_config_update_notifier", "false"),
 ];
 /// Tools then use what setup fetched, or fail at once, instead of retrying a network that is not there.
-const OFFLINE: &[(&str, &str)] = &[
+pub const OFFLINE: &[(&str, &str)] = &[
     ("CARGO_NET_OFFLINE", "true"),
     ("COREPACK_ENABLE_NETWORK", "0"),
     ("GOPROXY", "off"),

@@ -2,10 +2,13 @@
 
 mod node;
 mod python;
+mod refetch;
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path};
+use std::path::Path;
 
+pub(crate) use self::refetch::Phase;
+pub use self::refetch::{Refetch, Step, keep_settings};
 use crate::machine;
 
 /// Ignore patterns for what setup and builds create.
@@ -40,47 +43,21 @@ enum Ecosystem {
     Python,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Occasion {
-    /// In a new worktree: tracked files stay as they are.
-    Setup,
-    /// After an agent changed a manifest: lock files follow it, and packages' install scripts are off.
-    Refetch,
-}
-
-/// The shell command that prepares a new worktree of `project_dir`, if it needs one.
+/// The shell command that prepares a new worktree of `project_dir`, if it needs one. It runs the project's code.
 pub fn infer(project_dir: &Path) -> Option<String> {
     let all = [Ecosystem::Cargo, Ecosystem::Go, Ecosystem::Node, Ecosystem::Python];
-    join(all.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir), Occasion::Setup)))
+    join(all.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir))))
 }
 
 /// The part of [`infer`] that only fills agentloop's caches: what a run needs in the user's own, prepared folder.
 pub fn infer_in_place(project_dir: &Path) -> Option<String> {
     let cached = [Ecosystem::Cargo, Ecosystem::Go];
-    join(cached.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir), Occasion::Setup)))
+    join(cached.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir))))
 }
 
 /// Whether a change to this file, named as git names it, can change a project's dependencies.
 pub fn is_manifest(path: &str) -> bool {
     Ecosystem::of(path).is_some()
-}
-
-/// The shell command that fetches what the `changed` manifests now ask for. Paths are relative to `project_dir`.
-pub fn refetch(project_dir: &Path, changed: &[String]) -> Option<String> {
-    let owners: BTreeSet<_> = changed
-        .iter()
-        .filter(|path| Path::new(path).components().all(|part| matches!(part, Component::Normal(_))))
-        .filter_map(|path| Ecosystem::of(path).map(|ecosystem| (ecosystem.owner(project_dir, path), ecosystem)))
-        .collect();
-    join(owners.into_iter().filter_map(|(folder, ecosystem)| {
-        let command = ecosystem.command(&Folder(&project_dir.join(folder)), Occasion::Refetch)?;
-        if folder.as_os_str().is_empty() {
-            return Some(command);
-        }
-        // `cmd.exe` has no subshell to come back from.
-        let back = vec![".."; folder.components().count()].join("/");
-        Some(format!("cd {} && {command} && cd {back}", machine::quote(&format!("./{}", folder.to_str()?))?))
-    }))
 }
 
 /// A command that probably runs the project's tests.
@@ -139,25 +116,17 @@ impl Ecosystem {
         own.ancestors().find(heads).unwrap_or(own)
     }
 
-    fn command(self, folder: &Folder, occasion: Occasion) -> Option<String> {
-        let command = match (self, occasion) {
-            (Self::Node, _) => return node::command(folder, occasion),
-            (Self::Python, _) => return python::command(folder, occasion),
-            (Self::Cargo, _) if !folder.has("Cargo.toml") => return None,
-            (Self::Cargo, Occasion::Setup) if folder.has("Cargo.lock") => {
-                folder.read("Cargo.lock").contains("\nsource = ").then_some("cargo fetch --locked")?
-            }
-            (Self::Cargo, Occasion::Setup) => {
+    fn command(self, folder: &Folder) -> Option<String> {
+        match self {
+            Self::Node => node::command(folder),
+            Self::Python => python::command(folder),
+            // Not `--locked`: a lock file that is behind its manifest is no reason to refuse the project.
+            Self::Cargo => {
                 let manifest = folder.read("Cargo.toml");
-                (manifest.contains("dependencies") || manifest.contains("workspace")).then_some("cargo fetch")?
+                (manifest.contains("dependencies") || manifest.contains("workspace")).then(|| "cargo fetch".into())
             }
-            (Self::Cargo, Occasion::Refetch) => "cargo fetch",
-            (Self::Go, _) if !folder.has("go.mod") => return None,
-            (Self::Go, Occasion::Setup) => folder.read("go.mod").contains("require").then_some("go mod download")?,
-            // `go mod tidy` would drop a module that the worker has named but not yet imported.
-            (Self::Go, Occasion::Refetch) => "go mod download all && go get -t ./...",
-        };
-        Some(command.into())
+            Self::Go => folder.read("go.mod").contains("require").then(|| "go mod download".into()),
+        }
     }
 }
 
@@ -169,7 +138,7 @@ impl Folder<'_> {
     }
 
     /// Empty if it is missing, or a link that leads out of the folder: the daemon reads these unconfined.
-    fn read(&self, name: &str) -> String {
+    fn read(&self, name: impl AsRef<Path>) -> String {
         let inside =
             |file: &std::path::PathBuf| machine::canonical(self.0).is_ok_and(|folder| file.starts_with(folder));
         let file = machine::canonical(&self.0.join(name)).ok().filter(inside);

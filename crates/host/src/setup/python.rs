@@ -2,11 +2,11 @@
 
 use toml::{Table, Value};
 
-use super::{Folder, Occasion};
+use super::Folder;
 use crate::machine::quote;
 
-const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
-const VENV_PYTHON: &str = if cfg!(windows) { r".venv\Scripts\python" } else { ".venv/bin/python" };
+pub const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+pub const VENV_PYTHON: &str = if cfg!(windows) { r".venv\Scripts\python" } else { ".venv/bin/python" };
 /// What extras, groups and requirements files for development are called.
 const FOR_TESTS: &[&str] = &["dev", "development", "test", "testing", "tests"];
 
@@ -20,46 +20,73 @@ pub fn is_requirements(path: &str) -> bool {
     is_named_so && words.is_empty()
 }
 
-pub fn command(folder: &Folder, occasion: Occasion) -> Option<String> {
-    let project = Value::Table(folder.read("pyproject.toml").parse::<Table>().unwrap_or_default());
-    let uses = |tool: &str| folder.has(&format!("{tool}.lock")) || at(&project, &["tool", tool]).is_some();
-    match occasion {
-        Occasion::Setup if folder.has("uv.lock") => Some("uv sync --frozen".into()),
-        Occasion::Refetch if folder.has("uv.lock") => Some("uv sync".into()),
-        Occasion::Setup if uses("poetry") => Some("poetry install --no-interaction".into()),
-        Occasion::Refetch if uses("poetry") => Some("poetry lock && poetry install --no-interaction".into()),
-        _ => pip(folder, &project, occasion),
+#[derive(Clone, Copy)]
+pub enum Tool {
+    Pip,
+    Poetry,
+    Uv,
+}
+
+fn project(folder: &Folder) -> Value {
+    Value::Table(folder.read("pyproject.toml").parse::<Table>().unwrap_or_default())
+}
+
+pub fn tool(folder: &Folder) -> Tool {
+    if folder.has("uv.lock") {
+        Tool::Uv
+    } else if folder.has("poetry.lock") || at(&project(folder), &["tool", "poetry"]).is_some() {
+        Tool::Poetry
+    } else {
+        Tool::Pip
     }
 }
 
-fn pip(folder: &Folder, project: &Value, occasion: Occasion) -> Option<String> {
+pub fn command(folder: &Folder) -> Option<String> {
+    match tool(folder) {
+        Tool::Uv => Some("uv sync --frozen".into()),
+        Tool::Poetry => Some("poetry install --no-interaction".into()),
+        Tool::Pip => pip(folder),
+    }
+}
+
+/// Those that are not empty.
+pub fn requirement_files(folder: &Folder) -> Vec<String> {
     let files = folder.list("").into_iter().chain(folder.list("requirements/"));
     let has_entries =
         |name: &String| folder.read(name).lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
-    let mut wanted: Vec<_> = files
-        .filter(|name| is_requirements(name))
-        .filter(has_entries)
-        .filter_map(|name| Some(format!("-r {}", quote(&name)?)))
-        .collect();
+    files.filter(|name| is_requirements(name)).filter(has_entries).collect()
+}
 
-    let mut lists = vec![at(project, &["project", "dependencies"])];
+/// What `pyproject.toml` lists for running the project and its tests.
+pub fn dependencies(folder: &Folder) -> Vec<String> {
+    let project = project(folder);
+    let mut lists = vec![at(&project, &["project", "dependencies"])];
     for name in FOR_TESTS {
         lists.extend([
-            at(project, &["project", "optional-dependencies", name]),
-            at(project, &["dependency-groups", name]),
+            at(&project, &["project", "optional-dependencies", name]),
+            at(&project, &["dependency-groups", name]),
         ]);
     }
     let named = lists.into_iter().flatten().filter_map(Value::as_array).flatten().filter_map(Value::as_str);
-    // One that starts otherwise would be an option to pip. Markers take either kind of quote, and `cmd.exe` only one.
-    let named = named.filter(|name| name.starts_with(char::is_alphanumeric));
-    wanted.extend(named.filter_map(|name| quote(&if cfg!(windows) { name.replace('"', "'") } else { name.into() })));
+    // One that starts otherwise would be an option to pip.
+    named.filter(|name| name.starts_with(char::is_alphanumeric)).map(str::to_owned).collect()
+}
 
-    // Without a build system it is an application, which a build backend would refuse.
-    if at(project, &["build-system"]).is_some() || folder.read("setup.py").contains("setup(") {
-        let settings = folder.read("setup.py") + &folder.read("setup.cfg");
-        let extras = if settings.contains("extras_require") { "[dev,test,testing,tests]" } else { "" };
-        wanted.insert(0, format!("-e {}", quote(&format!(".{extras}"))?));
+/// The arguments that install the project itself. Without a build system it is an application, which a backend refuses.
+pub fn editable(folder: &Folder) -> Option<String> {
+    if at(&project(folder), &["build-system"]).is_none() && !folder.read("setup.py").contains("setup(") {
+        return None;
     }
+    let settings = folder.read("setup.py") + &folder.read("setup.cfg");
+    let extras = if settings.contains("extras_require") { "[dev,test,testing,tests]" } else { "" };
+    Some(format!("-e {}", quote(&format!(".{extras}"))?))
+}
+
+fn pip(folder: &Folder) -> Option<String> {
+    let files = requirement_files(folder).into_iter().filter_map(|name| Some(format!("-r {}", quote(&name)?)));
+    // Markers take either kind of quote, and `cmd.exe` only one.
+    let named = dependencies(folder).into_iter().map(|name| if cfg!(windows) { name.replace('"', "'") } else { name });
+    let mut wanted: Vec<_> = editable(folder).into_iter().chain(files).chain(named.filter_map(|n| quote(&n))).collect();
     if wanted.is_empty() {
         return None;
     }
@@ -67,10 +94,7 @@ fn pip(folder: &Folder, project: &Value, occasion: Occasion) -> Option<String> {
     if uses_pytest(folder) {
         wanted.push("pytest".into());
     }
-    let has_venv = occasion == Occasion::Refetch && folder.has(".venv/pyvenv.cfg");
-    let create = if has_venv { String::new() } else { format!("{PYTHON} -m venv .venv && ") };
-    let wheels_only = if occasion == Occasion::Refetch { " --only-binary :all:" } else { "" };
-    Some(format!("{create}{VENV_PYTHON} -m pip install --quiet{wheels_only} {}", wanted.join(" ")))
+    Some(format!("{PYTHON} -m venv .venv && {VENV_PYTHON} -m pip install --quiet {}", wanted.join(" ")))
 }
 
 pub fn verify(folder: &Folder) -> Option<String> {
@@ -90,7 +114,7 @@ fn tests(folder: &Folder) -> impl Iterator<Item = String> {
     ["", "tests/", "test/"].map(|subfolder| folder.list(subfolder)).into_iter().flatten().filter(is_test)
 }
 
-fn uses_pytest(folder: &Folder) -> bool {
+pub fn uses_pytest(folder: &Folder) -> bool {
     ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(|name| folder.has(name))
         || ["pyproject.toml", "setup.cfg", "tox.ini"].iter().any(|name| folder.read(name).contains("pytest"))
         || tests(folder)
@@ -99,6 +123,6 @@ fn uses_pytest(folder: &Folder) -> bool {
             .any(|test| test.contains("import pytest") || test.lines().any(|line| line.starts_with("def test")))
 }
 
-fn at<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
+pub fn at<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
     path.iter().try_fold(value, |value, key| value.get(key))
 }

@@ -4,5 +4,7 @@
 
 #[path = "../support/bench.rs"]
 mod bench;
+mod planted;
+mod project;
 mod projects;
 mod sandbox;

@@ -1,72 +1,10 @@
 //! Real projects, with the user's real toolchains and no config: set up, test offline, add a dependency, test again.
 
-use std::fs;
 use std::path::Path;
-use std::process::Command;
 
-use agentloop_host::reach::Needs;
-use agentloop_host::setup;
-
-use crate::bench::{Bench, text, write};
-
-struct Project {
-    bench: Bench,
-}
-
-impl Project {
-    fn new(files: &[(&str, &str)]) -> Self {
-        let mut bench = Bench::new();
-        bench.env = std::env::vars().collect();
-        // These are cargo's own, for running this test.
-        bench.env.retain(|name, _| name != "LD_LIBRARY_PATH");
-        files.iter().for_each(|(name, content)| _ = write(&bench.dir, name, content));
-        Self { bench }
-    }
-
-    fn with_tools(mut self, folder: &Path) -> Self {
-        self.bench.env.insert("PATH".into(), format!("{}:{}", self.bench.env["PATH"], text(folder)));
-        self
-    }
-
-    /// As the project's developer would, outside the sandbox.
-    fn prepare(&self, script: &str) -> String {
-        let mut command = Command::new("sh");
-        command.args(["-ec", script]).env_clear().envs(&self.bench.env).current_dir(&self.bench.dir);
-        let output = command.output().unwrap();
-        assert!(output.status.success(), "`{script}`: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    async fn fetch(&self, command: Option<String>) {
-        self.bench.pass(Needs { fetching: true, ..self.bench.needs() }, &command.unwrap()).await;
-        // A later job has another temp folder.
-        agentloop_host::machine::remove_tree(&self.bench.temp).unwrap();
-        fs::create_dir(&self.bench.temp).unwrap();
-    }
-
-    /// `lock` makes the lock file. `added` is a changed manifest, and a test that needs what it adds.
-    async fn works(&self, lock: &str, added: [(&str, &str); 2]) {
-        let Bench { dir, .. } = &self.bench;
-        self.prepare(&format!("git init -q; {lock}"));
-        write(dir, ".git/info/exclude", &setup::ARTEFACTS.join("\n"));
-        self.prepare("git clean -qfdX; git add -A");
-        let verify = setup::suggest_verify(dir).unwrap();
-        let passes = async || self.bench.run(self.bench.needs(), &verify).await.result.passed;
-
-        assert!(!passes().await, "it passes without its dependency");
-        self.fetch(setup::infer(dir)).await;
-        self.bench.pass(self.bench.needs(), &verify).await;
-        assert_eq!(self.prepare("git diff --name-only; git ls-files --others --exclude-standard"), "");
-
-        added.iter().for_each(|(name, content)| _ = write(dir, name, content));
-        assert!(!passes().await, "it passes without the added dependency");
-        self.fetch(setup::refetch(dir, &added.map(|(name, _)| name.to_owned()))).await;
-        self.bench.pass(self.bench.needs(), &verify).await;
-        assert!(!dir.join("installed").exists(), "an install script ran");
-        // The next worktree starts from what the refetch left.
-        self.fetch(setup::infer(dir)).await;
-    }
-}
+use crate::bench::{text, write};
+use crate::planted;
+use crate::project::Project;
 
 #[tokio::test]
 async fn cargo() {
@@ -75,7 +13,10 @@ async fn cargo() {
     let project = Project::new(&[("Cargo.toml", manifest), ("src/lib.rs", test)]);
     let added = "#[test] fn formats() { assert_eq!(ryu::Buffer::new().format(0.5), \"0.5\") }";
     let manifest = format!("{manifest}ryu = '=1.0.18'\n");
-    project.works("cargo generate-lockfile", [("Cargo.toml", &manifest), ("tests/added.rs", added)]).await;
+    // The user's lock file is behind the manifest.
+    let lock = "cargo generate-lockfile; sed -i.old s/=1.0.11/=1.0.10/ Cargo.toml; rm Cargo.toml.old";
+    project.works(lock, [("Cargo.toml", &manifest), ("tests/added.rs", added)], planted::cargo).await;
+    assert!(project.prepare("cat Cargo.lock").contains("ryu"));
 }
 
 const PACKAGE: &str = r#"{"name":"sample","scripts":{"test":"node --test"},"dependencies":{"ms":"2.1.3"}}"#;
@@ -88,14 +29,16 @@ require('node:test')('serves on loopback', async () => {
   require('assert').equal(await (await fetch(`http://localhost:${server.address().port}`)).text(), '2000');
 });"#;
 
+const ADDED_NODE_TEST: (&str, &str) = ("added.test.js", "require('is-number')");
+
 async fn node(tools: bool, lock: &str) {
     let mut project = Project::new(&[("package.json", PACKAGE), ("server.test.js", SERVER_TEST)]);
     if tools {
         project = project.with_tools(Path::new(&std::env::var("AGENTLOOP_TEST_TOOLS").expect("AGENTLOOP_TEST_TOOLS")));
     }
     let manifest = PACKAGE.replace(r#""ms""#, r#""is-number":"7.0.0","ms""#);
-    let manifest = manifest.replace(r#""test""#, r#""postinstall":"echo > installed","test""#);
-    project.works(lock, [("package.json", &manifest), ("added.test.js", "require('is-number')")]).await;
+    project.works(lock, [("package.json", &manifest), ADDED_NODE_TEST], planted::node).await;
+    assert!(lock == "true" || project.prepare("git diff -- '*lock*'").contains("is-number"));
 }
 
 #[tokio::test]
@@ -106,6 +49,37 @@ async fn npm() {
 #[tokio::test]
 async fn npm_without_a_lock_file() {
     node(false, "true").await;
+}
+
+#[tokio::test]
+async fn npm_workspaces() {
+    let top = r#"{"workspaces":["parts/*"],"scripts":{"test":"node --test"}}"#;
+    let files = [("package.json", top), ("parts/a/package.json", PACKAGE), ("a.test.js", "require('ms')")];
+    let added = r#"{"name":"b","dependencies":{"is-number":"7.0.0","sample":"*"}}"#;
+    Project::new(&files).works("npm install", [("parts/b/package.json", added), ADDED_NODE_TEST], planted::node).await;
+}
+
+/// The repository lies where the fetch can read it, as one on the network would.
+#[tokio::test]
+async fn a_git_dependency_is_not_prepared() {
+    let mut project = Project::new(&[("package.json", "{}")]);
+    project.keep_settings();
+    let (repo, program) = (project.bench.root.join("open/repo"), planted::program(&project));
+    let manifest = serde_json::json!({"name": "a", "version": "1.0.0", "scripts": {"prepare": program}});
+    write(&repo, "package.json", &manifest.to_string());
+    project.prepare(&format!(
+        "cd {}; git init -q; git add .; git -c user.name=a -c user.email=a commit -m a",
+        text(&repo)
+    ));
+    write(&project.bench.dir, "package.json", &format!(r#"{{"dependencies":{{"a":"git+file://{}"}}}}"#, text(&repo)));
+    project = project.with_tools(Path::new(&std::env::var("AGENTLOOP_TEST_TOOLS").expect("AGENTLOOP_TEST_TOOLS")));
+    for lock in ["package-lock.json", "pnpm-lock.yaml", "yarn.lock"] {
+        let lock = write(&project.bench.dir, lock, if lock == "package-lock.json" { "{}" } else { "" });
+        let output = project.refetch(&["package.json"]).await.unwrap_err();
+        assert!(output.contains("Name a version from the registry"), "{output}");
+        assert!(!output.starts_with("`npm") || output.contains("No program may be started"), "{output}");
+        std::fs::remove_file(lock).unwrap();
+    }
 }
 
 #[tokio::test]
@@ -128,7 +102,9 @@ const PYPROJECT: &str = "[project]\nname = 'sample'\nversion = '1'\nrequires-pyt
 #[tokio::test]
 async fn pip() {
     let project = Project::new(&[("requirements.txt", "inflection==0.5.1"), PYTHON_TEST]);
-    project.works("true", [("requirements.txt", "inflection==0.5.1\nroman==4.2"), ADDED_PYTHON_TEST]).await;
+    project
+        .works("true", [("requirements.txt", "inflection==0.5.1\nroman==4.2"), ADDED_PYTHON_TEST], planted::python)
+        .await;
 }
 
 /// A packaged project, with `tool` installed in an environment of its own, as pipx would.
@@ -142,7 +118,13 @@ async fn packaged(tool: Option<&str>, lock: &str, tail: &str) {
         project = project.with_tools(&venv.join("bin"));
     }
     let manifest = manifest.replace("'pytest", "'roman==4.2', 'pytest");
-    project.works(lock, [("pyproject.toml", &manifest), ADDED_PYTHON_TEST]).await;
+    project.works(lock, [("pyproject.toml", &manifest), ADDED_PYTHON_TEST], planted::python).await;
+
+    // The index has only this package's source.
+    write(&project.bench.dir, "pyproject.toml", &manifest.replace("'pytest", "'docopt==0.6.2', 'pytest"));
+    let output = project.refetch(&["pyproject.toml"]).await.unwrap_err();
+    assert!(output.contains("a version that has a wheel"), "{output}");
+    assert!(tool.is_none_or(|tool| !tool.starts_with("poetry")) || output.contains("builds-are-off"), "{output}");
 }
 
 const SETUPTOOLS: &str = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";

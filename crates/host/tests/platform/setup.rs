@@ -1,3 +1,4 @@
+use agentloop_host::reach::Reach;
 use agentloop_host::setup;
 
 use crate::bench::{Bench, write};
@@ -22,11 +23,11 @@ fn setup_follows_the_manifests() {
         (&[("package.json", "{broken"), ("pyproject.toml", "[broken")], ""),
         (&[("pyproject.toml", "[tool.ruff]"), ("go.mod", "module a"), ("Cargo.toml", "[package]")], ""),
         (&[NODE], "npm install --no-save --no-audit --no-fund"),
-        (&[NODE, ("pnpm-lock.yaml", "")], "pnpm install --frozen-lockfile"),
+        (&[NODE, ("pnpm-lock.yaml", "")], "pnpm install --frozen-lockfile --store-dir .pnpm-store"),
         (&[NODE, ("yarn.lock", "")], "yarn install --frozen-lockfile"),
         (&[NODE, ("yarn.lock", ""), (".yarnrc.yml", "")], "yarn install --immutable"),
         (&[CRATE, ("go.mod", "require a v1")], "cargo fetch && go mod download"),
-        (&[CRATE, ("Cargo.lock", "name = 'a'\nsource = 'b'")], "cargo fetch --locked"),
+        (&[CRATE, ("Cargo.lock", "name = 'a'\nsource = 'b'")], "cargo fetch"),
         (&[("pyproject.toml", ""), ("uv.lock", "")], "uv sync --frozen"),
         (&[("pyproject.toml", "[tool.poetry]")], "poetry install --no-interaction"),
         (&[("requirements/dev.txt", "a"), ("requirements-gpu.txt", "b")], "PIP -r requirements/dev.txt"),
@@ -40,29 +41,62 @@ fn setup_follows_the_manifests() {
     assert_eq!(setup::infer_in_place(&project(&[CRATE, NODE]).dir).unwrap(), "cargo fetch");
 }
 
+/// Each step's folder and program, with `*` where it has the network. Or why it was refused.
+fn refetch(bench: &Bench, changed: &[&str]) -> String {
+    let changed: Vec<_> = changed.iter().map(|path| path.to_string()).collect();
+    let scratch = bench.root.join("scratch");
+    let mut fetch = setup::Refetch::new(&bench.dir, &bench.dir, &changed, &bench.root.join("settings"), &scratch);
+    let mut steps = Vec::new();
+    loop {
+        let step = match fetch.next_step() {
+            Ok(Some(step)) => step,
+            Ok(None) => return steps.join(", "),
+            Err(refusal) => return refusal.output.unwrap(),
+        };
+        let site = Reach::new(&bench.env, &bench.agentloop_home).refetch_site(bench.needs(), &step);
+        let confinement = site.confinement.unwrap();
+        let sees_workspace =
+            confinement.writable.iter().chain(&confinement.readable).any(|at| bench.dir.starts_with(at));
+        let fills_cache = confinement.writable.iter().any(|at| at.starts_with(bench.agentloop_home.join("work/cache")));
+        assert_ne!(confinement.network, sees_workspace, "{}", step.command);
+        assert_eq!(fills_cache, step.command.starts_with("cargo"), "{}", step.command);
+        let top = if confinement.network { scratch.join("0/tree") } else { bench.dir.clone() };
+        let program = step.command.split(' ').next().unwrap().rsplit('/').next().unwrap();
+        let place = site.dir.strip_prefix(top).unwrap().join(program);
+        steps.push(format!("{}{}", place.display(), if confinement.network { "*" } else { "" }));
+    }
+}
+
 #[test]
-fn a_refetch_runs_where_the_changed_manifest_belongs() {
-    const NPM: &str = "npm install --ignore-scripts --no-audit --no-fund";
+fn a_refetch_has_either_the_network_or_the_workspace() {
     let cases: &[(Files, &[&str], &str)] = &[
         (&[NODE, CRATE], &["src/main.rs", "../Cargo.toml", "tests/fixtures/a/package.json", "gone/go.mod"], ""),
-        (&[NODE, CRATE, ("package-lock.json", "")], &["package.json", "package-lock.json"], NPM),
-        (&[NODE, ("package-lock.json", ""), ("a/b/package.json", "{}")], &["a/b/package.json"], NPM),
-        (&[("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "")], &["a/Cargo.toml", "Cargo.toml"], "cargo fetch"),
-        (&[("a/$(b)/Cargo.toml", "")], &["a/$(b)/Cargo.toml"], "cd './a/$(b)' && cargo fetch && cd ../.."),
-        (
-            &[("requirements/test.txt", "a"), (".venv/pyvenv.cfg", "")],
-            &["requirements/test.txt"],
-            ".venv/bin/python -m pip install --quiet --only-binary :all: -r requirements/test.txt",
-        ),
+        (&[NODE, CRATE, ("package-lock.json", "")], &["package.json", "package-lock.json"], "npm*, npm"),
+        (&[NODE, ("package-lock.json", ""), ("a/b/package.json", "{}")], &["a/b/package.json"], "npm*, npm"),
+        (&[("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "")], &["a/Cargo.toml", "Cargo.toml"], "cargo*"),
+        (&[("a/$(b)/Cargo.toml", "")], &["a/$(b)/Cargo.toml"], "a/$(b)/cargo*"),
+        (&[("requirements/test.txt", "a")], &["requirements/test.txt"], "python3*, python*, python3"),
     ];
     for (files, changed, expected) in cases {
-        let changed: Vec<_> = changed.iter().map(|path| path.to_string()).collect();
-        assert_eq!(setup::refetch(&project(files).dir, &changed).unwrap_or_default(), *expected, "{changed:?}");
+        assert_eq!(refetch(&project(files), changed), *expected, "{changed:?}");
     }
     assert!(["web/package.json", "dev-requirements.txt", "go.sum"].into_iter().all(setup::is_manifest));
     assert!(
         !["node_modules/a/package.json", "test.txt", "docs/requirements.md", ""].into_iter().any(setup::is_manifest)
     );
+}
+
+#[test]
+fn what_cannot_be_fetched_safely_is_refused_with_a_remedy() {
+    for line in ["--no-binary :all:", "-i file:index", "a @ file:a", "a.tar.gz"] {
+        let bench = project(&[("requirements.txt", "a\n-r more/b.txt")]);
+        write(&bench.dir, "more/b.txt", line);
+        let refusal = refetch(&bench, &["requirements.txt"]);
+        assert!(refusal.contains(line) && refusal.contains("name a package from the index"), "{refusal}");
+    }
+    let bench = project(&[NODE, ("yarn.lock", ""), (".yarnrc.yml", "")]);
+    setup::keep_settings(&bench.dir, &bench.root.join("settings")).unwrap();
+    assert!(refetch(&bench, &["package.json"]).contains("ask the user"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use agentloop_host::machine;
 use agentloop_host::reach::Needs;
+use agentloop_host::setup::Step;
 use agentloop_loops::{Context, Desk, Flow, Halt, Place, parse};
 use agentloop_protocol::{CheckCommand, CheckJob, CheckOutcome, Doing, Error, SandboxMode, Site, text};
 use tempfile::TempDir;
@@ -19,6 +20,8 @@ pub(super) enum Access<'a> {
     Write,
     /// Write, with the network and the package caches.
     Fetch,
+    /// What one step of a fetch for a worker needs.
+    Refetch(&'a Step),
     /// Write a copy of the desk, and read the holdout.
     Scenario {
         copy: &'a Path,
@@ -53,7 +56,7 @@ impl Shift {
         let mut dir = desk.dir.clone();
         match access {
             Access::Read => readable.push(desk.root.clone()),
-            Access::Write | Access::Fetch => writable.push(desk.root.clone()),
+            Access::Write | Access::Fetch | Access::Refetch(_) => writable.push(desk.root.clone()),
             Access::Scenario { copy, holdout } => {
                 dir = copy.join(desk.dir.strip_prefix(&desk.root).unwrap_or(Path::new(""))).components().collect();
                 // Nothing that it writes may survive, so the project's own writable paths are only readable.
@@ -62,7 +65,7 @@ impl Shift {
             }
         }
         hidden.retain(|path| !readable.contains(path) && !writable.contains(path));
-        Ok(shared.reach.site(Needs {
+        let needs = Needs {
             dir: &dir,
             temp,
             writable,
@@ -72,7 +75,11 @@ impl Shift {
             fetching: access == Access::Fetch,
             denied_ports: shared.ports.get().iter().flat_map(|ports| [ports.dashboard_port, ports.mcp_port]).collect(),
             confined: shared.config.sandbox == SandboxMode::Required,
-        }))
+        };
+        Ok(match access {
+            Access::Refetch(step) => shared.reach.refetch_site(needs, step),
+            _ => shared.reach.site(needs),
+        })
     }
 
     pub(super) async fn execute(
@@ -90,7 +97,7 @@ impl Shift {
         let temp = self.temp()?;
         let job =
             CheckJob { site: self.site(desk, temp.path(), access)?, command, timeout_ms: clock::minutes(minutes) };
-        if matches!(access, Access::Write | Access::Fetch) {
+        if matches!(access, Access::Write | Access::Fetch | Access::Refetch(_)) {
             desk.tree = None;
         }
         let outcome = self.shared.executor.check(&job, &self.abort).await;

@@ -1,11 +1,13 @@
 //! Making a desk, and giving it its dependencies.
 
+use std::fs::create_dir_all;
 use std::path::PathBuf;
 
 use agentloop_host::git::Workspace;
 use agentloop_host::setup;
 use agentloop_loops::{Context, Desk, Flow, Halt, Place};
 use agentloop_protocol::{ChangeKind, CheckCommand, CheckResult, Doing, Error, FileChange, text};
+use tokio::task::spawn_blocking;
 
 use super::Shift;
 use super::checks::Access;
@@ -49,7 +51,7 @@ impl Shift {
     pub(super) async fn prepare(&self, desk: Desk) -> Flow<OpenDesk> {
         let Some((repo, git)) = self.git().filter(|_| self.spec.brief.place == Place::Worktree) else {
             if self.spec.folder == self.shared.home.scratch(&self.run.id) {
-                std::fs::create_dir_all(&self.spec.folder).doing("create a scratch folder")?;
+                create_dir_all(&self.spec.folder).doing("create a scratch folder")?;
             }
             let mut open = self.reopen(desk).await?.unwrap_or_else(|| self.describe_desk(desk, None));
             self.set_up(&mut open).await?;
@@ -91,7 +93,26 @@ impl Shift {
         Ok(open)
     }
 
+    /// The user's tool settings, as they were before any agent ran.
+    fn settings(&self) -> PathBuf {
+        self.shared.home.records(&self.run.id).join("tool-settings")
+    }
+
     async fn set_up(&self, desk: &mut OpenDesk) -> Flow<()> {
+        let (root, settings) = (desk.root.clone(), self.settings());
+        // In place there is no way back to the user's own files, so only the run's first shift sets up.
+        if self.spec.brief.place != Place::Worktree && settings.exists() {
+            return Ok(());
+        }
+        self.run_setup(desk).await?;
+        // Outside git nothing is ever fetched again, and the folder may be of any size.
+        let in_git = self.repo.is_some();
+        let keep = move || if in_git { setup::keep_settings(&root, &settings) } else { create_dir_all(settings) };
+        let kept = spawn_blocking(keep).await.unwrap_or_else(|error| Err(error.into()));
+        Ok(kept.doing("keep the project's tool settings")?)
+    }
+
+    async fn run_setup(&self, desk: &mut OpenDesk) -> Flow<()> {
         let Some(command) = self.shared.setup_command(&self.spec.folder, &desk.dir, self.spec.brief.place) else {
             return Ok(());
         };
@@ -111,7 +132,7 @@ impl Shift {
         Ok(())
     }
 
-    /// Fetches dependencies, with install scripts off, if a manifest differs from when they were last fetched.
+    /// Fetches dependencies, running no agent's code with the network, if a manifest differs from when they were last fetched.
     pub(super) async fn refetch(&self, desk: &mut OpenDesk) -> Flow<Option<CheckResult>> {
         let tree = desk.snapshot().await?;
         if tree == desk.fetched || self.shared.project_config(&self.spec.folder).setup.as_deref() == Some("") {
@@ -120,13 +141,31 @@ impl Shift {
         let changed = self.changes(&desk.fetched, &tree).await?.into_iter().map(|change| change.path);
         let manifests: Vec<String> =
             changed.filter(|path| !path.starts_with("../") && setup::is_manifest(path)).collect();
-        let mut result = None;
-        if let Some(command) = (!manifests.is_empty()).then(|| setup::refetch(&desk.dir, &manifests)).flatten() {
-            self.show("Fetching dependencies");
-            result = Some(self.execute(desk, CheckCommand::Shell(command), Access::Fetch).await?.result);
-        }
+        let result = if manifests.is_empty() { None } else { self.fetch_for(desk, &manifests).await? };
         desk.fetched = desk.snapshot().await?;
         Ok(result)
+    }
+
+    async fn fetch_for(&self, desk: &mut OpenDesk, manifests: &[String]) -> Flow<Option<CheckResult>> {
+        let scratch = self.temp()?;
+        let mut fetch = setup::Refetch::new(&desk.root, &desk.dir, manifests, &self.settings(), scratch.path());
+        let mut last: Option<CheckResult> = None;
+        while last.as_ref().is_none_or(|result| result.passed) {
+            let next;
+            (next, fetch) = spawn_blocking(move || (fetch.next_step(), fetch)).await.doing("prepare a fetch")?;
+            // It may have written a lock file.
+            desk.tree = None;
+            last = Some(match next {
+                Ok(None) => break,
+                Err(refusal) => refusal,
+                Ok(Some(step)) => {
+                    self.show("Fetching dependencies");
+                    let command = CheckCommand::Shell(step.command.clone());
+                    step.explain(self.execute(desk, command, Access::Refetch(&step)).await?.result)
+                }
+            });
+        }
+        Ok(last)
     }
 
     /// Before a job: the dependencies of the desk's tree, which stays as it is. Gives that tree.
