@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { buildSync } from "esbuild";
+import { build } from "esbuild";
 
 const root = import.meta.dirname;
 const ICON = encodeURIComponent(
@@ -22,14 +22,14 @@ const TARGETS = {
   widget: {},
 };
 
-function bundle(entry) {
+async function bundle(entry) {
   const options = { absWorkingDir: root, entryPoints: [entry], bundle: true, minify: true, write: false };
-  return buildSync({ ...options, target: ["chrome120", "firefox121", "safari17"] }).outputFiles[0].text;
+  return (await build({ ...options, target: ["chrome120", "firefox121", "safari17"] })).outputFiles[0].text;
 }
 
-function html(name, { allow, data = "" }) {
-  const script = bundle(`src/${name}/main.tsx`);
-  const style = bundle(`src/styles/${name}.css`);
+async function html(name, { allow, data = "" }) {
+  const script = await bundle(`src/${name}/main.tsx`);
+  const style = await bundle(`src/styles/${name}.css`);
   const hash = (text) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
   const policy = `default-src 'none'; script-src ${hash(script)}; style-src ${hash(style)}; img-src data:; ${allow}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'`;
   return `<!doctype html>
@@ -50,7 +50,7 @@ ${PREACT_LICENCE}-->
 
 for (const [name, target] of Object.entries(TARGETS)) {
   const path = join(root, "dist", `${name}.html`);
-  const built = html(name, target);
+  const built = await html(name, target);
   if (readFileSync(path, "utf8") === built) continue;
   if (process.argv.includes("--check")) {
     console.error(`dist/${name}.html is stale: run \`npm run build\` and commit it.`);

@@ -45,7 +45,7 @@ export function suite() {
   const browser = launch();
   after(async () => (await browser).close());
   return (name, body, config) =>
-    test(name, async (t) => {
+    test(name, { timeout: 10 * PATIENCE_MS }, async (t) => {
       const daemon = await new Daemon(config).start();
       t.after(() => daemon.close());
       const { page, faults } = await newPage(await browser);

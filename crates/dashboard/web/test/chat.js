@@ -1,6 +1,6 @@
 // A chat host for the widget: the official ext-apps bridge in a page, passing tool calls on to the daemon.
 import assert from "node:assert/strict";
-import { buildSync } from "esbuild";
+import { build } from "esbuild";
 import { serve } from "./browser.js";
 
 /** What MCP Apps prescribes for a resource that declares no policy of its own. */
@@ -36,7 +36,7 @@ export async function chat(page, daemon, name, values, theme = "light") {
     <iframe sandbox="allow-scripts" style="width: 98%; max-width: 680px; height: 10px; border: 1px solid #8885; border-radius: 12px"></iframe>`),
   );
   const stdin = { contents: HOST, resolveDir: import.meta.dirname };
-  await page.addScriptTag({ content: buildSync({ stdin, bundle: true, write: false }).outputFiles[0].text });
+  await page.addScriptTag({ content: (await build({ stdin, bundle: true, write: false })).outputFiles[0].text });
   const result = await daemon.mcp("tools/call", { name, arguments: values });
   const html = resource.text.replace("<meta", `<meta http-equiv="Content-Security-Policy" content="${POLICY}"><meta`);
   await page.evaluate((given) => window.show(...given), [html, result, theme]);

@@ -108,9 +108,7 @@ export function Controls({ run, action }: { run: RunView; action: ReturnType<typ
           action.run(() => saveReplay(run.id)),
         )}
       {unfinished && button("Resume", "play", "Reopen it, with new budgets", () => setOpen("Resume"))}
-      {run.landable &&
-        run.landing?.status !== "checking" &&
-        button("Land", "merge", "Merge its branch", () => setOpen("Land"), !live)}
+      {run.landable && button("Land", "merge", "Merge its branch", () => setOpen("Land"), true)}
       {Open && <Open run={run} onClose={() => setOpen(undefined)} />}
     </>
   );
