@@ -100,6 +100,18 @@ fn what_cannot_be_fetched_safely_is_refused_with_a_remedy() {
 }
 
 #[test]
+fn a_refetch_follows_no_link_out_of_the_workspace() {
+    let bench = project(&[CRATE]);
+    let (other, lock) = (bench.home.join("other"), write(&bench.home, "lock", "private"));
+    write(&other, NODE.0, NODE.1);
+    std::os::unix::fs::symlink(other, bench.dir.join("web")).unwrap();
+    std::os::unix::fs::symlink(lock, bench.dir.join("Cargo.lock")).unwrap();
+    assert_eq!(refetch(&bench, &["web/package.json", "Cargo.toml"]), "cargo*");
+    let staged = bench.root.join("scratch/0/tree");
+    assert!(staged.join("Cargo.toml").exists() && !staged.join("Cargo.lock").exists() && !staged.join("web").exists());
+}
+
+#[test]
 fn a_check_is_suggested() {
     let cases: &[(Files, &str)] = &[
         (&[("package.json", r#"{"scripts":{"test":"echo \"Error: no test specified\" && exit 1"}}"#)], ""),

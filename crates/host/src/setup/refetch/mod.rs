@@ -85,6 +85,8 @@ impl Refetch {
             |error: Error| CheckResult { exit_code: Some(1), output: Some(error.to_string()), ..Default::default() };
         while let Some((stage, task)) = self.tasks.pop_front() {
             match task {
+                // A job's folder is opened to it, so that must not be a link. An earlier step may have made one.
+                _ if !stage.has_folder() => {}
                 Task::Run(step) => return Ok(Some(step)),
                 Task::Then(work) => {
                     let tasks = work(&stage).map_err(refused)?;

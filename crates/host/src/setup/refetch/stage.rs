@@ -16,6 +16,7 @@ const SETTINGS: &str = ".cargo/config .cargo/config.toml .node-version .npmrc .n
 const LOCAL_PACKAGES: &[&str] = &["patch", "tgz", "whl"];
 /// Files that a worker's version is merged or compared with.
 const MANIFESTS: &str = ".yarnrc.yml go.mod go.work package.json pnpm-workspace.yaml pyproject.toml";
+const MOST_BYTES: u64 = 64 << 20;
 const SKIPPED: &[&str] = &[".git", ".pnpm-store", "__pycache__", "node_modules"];
 
 #[derive(Clone)]
@@ -38,7 +39,9 @@ pub fn keep_settings(workspace: &Path, settings: &Path) -> io::Result<()> {
         is_setting(path) || is_one_of(path, MANIFESTS) || lists_packages
     };
     let venv = Some(PathBuf::from(".venv/pyvenv.cfg")).filter(|file| workspace.join(file).is_file());
-    for path in files(workspace).filter(|path| is_kept(path)).chain(venv) {
+    // An archive of data may share its extension with packages.
+    let is_small = |path: &PathBuf| fs::metadata(workspace.join(path)).is_ok_and(|found| found.len() <= MOST_BYTES);
+    for path in files(workspace).filter(|path| is_kept(path)).chain(venv).filter(is_small) {
         match copy(&workspace.join(&path), &draft.path().join(&path)) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
             copied => copied?,
@@ -58,6 +61,10 @@ pub enum Take {
 impl Stage {
     pub fn tree(&self) -> PathBuf {
         self.root.join("tree")
+    }
+
+    pub fn has_folder(&self) -> bool {
+        Dir::open(&self.workspace).and_then(|dir| dir.descend(&self.folder)).is_ok()
     }
 
     /// The worker's text of a file of the workspace, and the user's.
@@ -161,7 +168,6 @@ fn files(root: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 fn read_beneath(root: &Path, path: &Path) -> Option<String> {
-    const MOST_BYTES: u64 = 64 << 20;
     let file = Dir::open(root).and_then(|dir| dir.into_file(path)).ok()?;
     file.metadata().ok().filter(|found| found.len() <= MOST_BYTES)?;
     io::read_to_string(file.take(MOST_BYTES)).ok()
