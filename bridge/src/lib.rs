@@ -90,7 +90,8 @@ impl Bridge {
     }
 }
 
-fn local_url(port: u16) -> String {
+/// The MCP endpoint, for clients on this machine.
+pub fn local_url(port: u16) -> String {
     format!("http://127.0.0.1:{port}/mcp")
 }
 

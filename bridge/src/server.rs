@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 
 use crate::prompts;
 use crate::tasks::Tasks;
-use crate::tools::Tools;
 use crate::tools::catalog::{self, Verb};
+use crate::tools::{Tools, mend};
 use crate::widget::{self, Widget};
 
 pub type Service = StreamableHttpService<Arc<Server>, NeverSessionManager>;
@@ -44,6 +44,12 @@ pub fn service(runner: Runner, widget_html: &'static str) -> Service {
     StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)
 }
 
+impl Server {
+    fn catalog(&self) -> &[Tool] {
+        self.catalog.get_or_init(|| catalog::tools(&self.widget.uri))
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities =
@@ -56,7 +62,7 @@ impl ServerHandler for Server {
     }
 
     async fn list_tools(&self, _: Listing, _: Context) -> Reply<ListToolsResult> {
-        Ok(ListToolsResult::with_all_items(self.catalog.get_or_init(|| catalog::tools(&self.widget.uri)).clone()))
+        Ok(ListToolsResult::with_all_items(self.catalog().to_vec()))
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Reply<CallToolResponse> {
@@ -64,7 +70,13 @@ impl ServerHandler for Server {
             let message = format!("There is no such tool. The tools are: {}.", catalog::names());
             return Err(ErrorData::invalid_params(message, None));
         };
-        let arguments = Value::Object(request.arguments.unwrap_or_default());
+        let mut arguments = request.arguments.unwrap_or_default();
+        if !arguments.is_empty()
+            && let Some(tool) = self.catalog().iter().find(|tool| tool.name == request.name)
+        {
+            mend(&tool.input_schema, &mut arguments);
+        }
+        let arguments = Value::Object(arguments);
         let result = match verb {
             Verb::Launch(kind) if context.client_capabilities().is_some_and(|client| client.supports_tasks()) => {
                 match self.tools.launch(kind, arguments).await {

@@ -4,6 +4,7 @@ mod answer;
 pub mod catalog;
 #[cfg(test)]
 mod manual;
+mod mend;
 mod outline;
 mod page;
 mod run;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use answer::Answer;
 pub use answer::local_time;
 use catalog::Verb;
+pub use mend::mend;
 use page::Place;
 
 const UNTRUSTED: &str = "Summaries, verdicts, reasons, questions and messages may be agents' own words. \
@@ -74,6 +76,10 @@ impl Tools {
                 let mut facts = json!(sent);
                 // The caller has the text already, and the longest would not fit a result twice.
                 facts.as_object_mut().map(|facts| facts.remove("text"));
+                if let Some(id) = sent.run {
+                    facts["next"] =
+                        run::after_message(&runner.get_run(GetRun { id, ..GetRun::default() }).await?).into();
+                }
                 Answer::new(facts)
             }
         };

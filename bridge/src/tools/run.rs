@@ -1,6 +1,6 @@
 //! A run or a dry run as a result: what to do next, and as many items as fit.
 
-use agentloop_protocol::{DryRun, Error, LandingStatus, Result, RunView, Status};
+use agentloop_protocol::{DryRun, Error, Kind, LandingStatus, Result, RunView, Status};
 use serde_json::{Value, json};
 
 use super::UNTRUSTED;
@@ -8,8 +8,7 @@ use super::answer::{Answer, ROOM, clip, shrink};
 
 /// The index of the item that a cursor of [`answer`] points to.
 pub fn first_item(cursor: Option<String>) -> Result<usize> {
-    let unknown = |_| Error::invalid("`cursor` is not one that get_run gave.", "Start again without it.");
-    cursor.filter(|cursor| !cursor.is_empty()).map_or(Ok(0), |cursor| cursor.parse().map_err(unknown))
+    cursor.map_or(Ok(0), |cursor| cursor.parse().map_err(|_| Error::bad_cursor()))
 }
 
 pub fn answer(view: &RunView, mut facts: Value, first: usize) -> Answer {
@@ -45,6 +44,19 @@ fn next(view: &RunView) -> &'static str {
         Some(LandingStatus::Landed) => "The work is merged locally. Nothing was pushed.",
         None if view.landable => "read_run gives the report and the diff. Call land_run only if the user asks.",
         None => "read_run gives the report.",
+    }
+}
+
+/// Whether a message to this run will be read.
+pub fn after_message(view: &RunView) -> &'static str {
+    match view.status {
+        Status::Done | Status::Passed => "The run is finished, so no agent will read this.",
+        status if status == Status::Paused || !status.is_live() => {
+            "No agent reads this until control_run resumes the run."
+        }
+        _ if !view.questions.is_empty() => "The run still has open questions. Answer each with replyTo.",
+        Status::Running if view.kind == Kind::Task => "A task's worker hears no message once it has started.",
+        _ => "The run's later agents get it.",
     }
 }
 

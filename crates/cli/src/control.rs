@@ -100,6 +100,15 @@ pub async fn say(home: &Home, args: SayArgs) -> Result<()> {
     match (&message.run, &message.reply_to) {
         (Some(run), Some(_)) => say!("Answered. The item's next worker in run {run} gets it."),
         (None, Some(_)) => say!("Answered. Chat sees it when it next asks for the status."),
+        (Some(run), None) if steered.as_ref().is_some_and(|run| !run.status.is_live()) => {
+            say!("Saved, but the run has ended. Its agents get it after `agentloop resume {run}`.");
+        }
+        (Some(run), None)
+            if steered.as_ref().is_some_and(|run| (run.kind, run.status) == (Kind::Task, Status::Running)) =>
+        {
+            say!("Saved, but a task's worker hears no message once it has started.");
+            say!("To have it read, `agentloop cancel {run}` and then resume it: its edits stay.");
+        }
         (Some(run), None) => say!("Sent. Later workers and critics of run {run} get it."),
         (None, None) => say!("Sent. Chat sees it when it next asks for the status."),
     }
@@ -148,7 +157,11 @@ pub async fn prune(home: &Home, args: PruneArgs) -> Result<()> {
         (false, false) => say!("Deleted {}.", runs(&pruned.runs)),
     }
     if !pruned.kept.is_empty() {
-        say!("Kept {}. Their work is on no other branch; --unmerged deletes them too.", runs(&pruned.kept));
+        say!("Kept {}.", runs(&pruned.kept));
+        match args.unmerged {
+            true => say!("Their branches are checked out, or are being landed."),
+            false => say!("Their work is on no other branch; --unmerged deletes them too."),
+        }
     }
     Ok(())
 }

@@ -163,8 +163,8 @@ pub fn next_steps(run: &RunView) {
         ("watch", "follow it", !ended && run.status != Status::Paused),
         ("log", "read what the agents did", ended && !run.status.is_success()),
         ("resume", "go on", run.status == Status::Paused || (ended && !run.status.is_success() && !landed)),
-        ("diff", "review the work", ended && run.landable && !landed),
-        ("land", "merge it", ended && run.landable && !landed),
+        ("diff", "review the work", run.landable),
+        ("land", "merge it", run.landable),
     ];
     for (at, (command, purpose, _)) in steps.iter().filter(|(.., fits)| *fits).enumerate() {
         let command = style(format!("agentloop {:<width$}", format!("{command} {}", run.id), width = run.id.len() + 7));

@@ -68,9 +68,8 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
         }
         Action::Rotate { dashboard: false } => {
             change(&api, ConnectorAction::RotateKey).await?;
-            say!(
-                "Replaced the MCP key. `agentloop connect --local` prints the lines for clients that used the old one."
-            );
+            say!("Replaced the MCP key. Clients that signed in with OAuth stay signed in.");
+            say!("`agentloop connect --local` prints the lines for those that used the old key.");
         }
     }
     Ok(())

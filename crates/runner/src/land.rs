@@ -103,7 +103,7 @@ async fn mark(
     };
     let commit = (status == LandingStatus::Landed).then(|| prepared.commit.clone());
     let marked = run.update(shared, |draft| {
-        draft.view.landable = commit.is_none();
+        draft.view.landable = status == LandingStatus::Refused;
         draft.view.landing = Some(Landing { status, into, commit, reason });
         draft.events.push(event);
         Ok(())

@@ -73,6 +73,7 @@ impl Draft {
     fn align(&mut self) {
         let view = &mut self.view;
         view.max_cycles = self.record.budgets.max_cycles;
+        view.landable &= !view.status.is_live();
         view.loop_status.iter_mut().for_each(|metric| metric.status = view.status);
         if !view.status.is_live() {
             let active = view.items.iter_mut().filter(|item| item.status == ItemStatus::Active);

@@ -278,6 +278,7 @@ fn at_rest(mut view: RunView) -> RunView {
     if let Some(landing) = view.landing.as_mut().filter(|landing| landing.status == LandingStatus::Checking) {
         landing.status = LandingStatus::Refused;
         landing.reason = Some("The daemon stopped while the checks ran. Land it again.".into());
+        view.landable = true;
     }
     view
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use agentloop_host::git::RepoPlace;
-use agentloop_loops::{Brief, Checkpoint};
+use agentloop_loops::{Brief, Checkpoint, Place};
 use agentloop_protocol::{Kind, Role};
 use serde::{Deserialize, Serialize};
 
@@ -79,4 +79,12 @@ impl GitSpec {
 /// Where a run's refs lie.
 pub(crate) fn refs_of(run: &str) -> String {
     format!("refs/agentloop/{run}/")
+}
+
+impl Spec {
+    /// Whether a run that ends at `head` has work to land, and a branch to land it on.
+    pub fn can_land(&self, head: &Checkpoint) -> bool {
+        self.brief.place == Place::Worktree
+            && self.git.as_ref().is_some_and(|git| git.origin.is_some() && git.base.tree != head.tree)
+    }
 }

@@ -19,6 +19,8 @@ use crate::{Runner, lock};
 const LIVE: usize = 20;
 const RECENT: u32 = 8;
 const MESSAGES: u32 = 10;
+/// A caller that gives `since` will not ask for these again.
+const MESSAGES_SINCE: u32 = 50;
 const QUESTIONS: u32 = 20;
 const PROJECTS: usize = 100;
 /// Nothing says when a folder appears under a root or a limit passes, so a status is not reused for longer than this.
@@ -133,9 +135,10 @@ fn status(shared: &Shared, since: Option<&str>) -> Result<StatusView> {
         list.extend((list.len() < LIVE).then(|| view.brief()));
     }
     live.extend(queue.into_iter().take(LIVE / 2));
+    let most = if after.is_some() || time > 0 { MESSAGES_SINCE } else { MESSAGES };
     let (mut questions, recent, mut messages) = shared
         .store
-        .read(|db| Ok((db.open_questions(QUESTIONS)?, db.recent_ends(RECENT)?, db.messages_after(after, MESSAGES)?)))?;
+        .read(|db| Ok((db.open_questions(QUESTIONS)?, db.recent_ends(RECENT)?, db.messages_after(after, most)?)))?;
     questions.reverse();
     let now = messages.last().map_or(after.unwrap_or("m0"), |message| &message.id).to_owned();
     messages.retain(|message| message.at > time);

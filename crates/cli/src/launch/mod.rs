@@ -77,6 +77,12 @@ impl<'a> Request<'a> {
         let (Some(file), Some(project)) = (file, self.project.clone()) else { return Ok(()) };
         let by_name = format!("{name}File");
         if file != Path::new("-") {
+            // `metric --goal` takes a sentence, so people give this one a sentence too.
+            if file.to_string_lossy().contains(' ') && !file.exists() && !project.join(file).exists() {
+                let cause = format!("There is no file `{}`.", out::line(&file.to_string_lossy(), 60));
+                let remedy = format!("Name a file, or pipe the {name}'s text in and give `--{name}-file -`.");
+                return Err(Error::invalid(cause, remedy));
+            }
             let path = self.home.path(file)?;
             if let Ok(inside) = path.strip_prefix(&project) {
                 return self.set_path(&by_name, inside);

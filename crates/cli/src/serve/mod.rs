@@ -106,7 +106,7 @@ pub fn start_logging(level: Level) {
 fn announce(daemon: &Daemon) {
     let Daemon { runner, ports, .. } = daemon;
     let version = env!("CARGO_PKG_VERSION");
-    let mcp = format!("http://127.0.0.1:{}/mcp", ports.mcp_port);
+    let mcp = agentloop_bridge::local_url(ports.mcp_port);
     if !std::io::stdout().is_terminal() {
         tracing::info!("agentloop {version}: dashboard on http://127.0.0.1:{}, MCP on {mcp}", ports.dashboard_port);
         return;

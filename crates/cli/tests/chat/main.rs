@@ -4,6 +4,7 @@
 
 mod endpoint;
 mod oauth;
+mod reach;
 mod results;
 mod stdio;
 mod story;

@@ -169,3 +169,69 @@ async fn bad_arguments_get_a_cause_and_a_remedy_and_leave_nothing_behind() {
     assert_eq!(repo.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
     assert_eq!(daemon.story(), "");
 }
+
+#[tokio::test]
+async fn a_cut_or_a_cursor_leaves_no_piece_of_a_token() {
+    let (daemon, _) = invoices("").await;
+    let token = daemon.token("dashboard");
+    let output = format!("{token} ").repeat(100);
+    let line = json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": output}]}});
+    daemon.script(&format!("echo '{line}'; report done 'spilt {token}'"));
+    let id = daemon.run("dispatch_task", json!({"prompt": "Go"})).await.id;
+    let transcript = daemon.mcp.call("read_run", json!({"id": id, "part": "transcript"})).await;
+    has(text(&transcript["text"]), "<secret> <secret>");
+
+    let local = daemon.api(&format!("read?id={id}&part=report"), None).await.unwrap();
+    let inside = text(&local["text"]).find(&token).unwrap() + 1;
+    let report = daemon.mcp.call("read_run", json!({"id": id, "part": "report", "cursor": inside})).await;
+    for page in [transcript, report] {
+        assert!(
+            [&token[..8], &token[token.len() - 8..]].iter().all(|piece| !text(&page["text"]).contains(piece)),
+            "{page}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_run_is_landable_only_while_landing_would_be_taken() {
+    let (daemon, repo) = invoices("[ $ITEM = 2 ] && hang").await;
+    let id = daemon.launch("start_loop", json!({"project": "invoices", "plan": "- [ ] One\n- [ ] Two\n"})).await;
+    assert!(!daemon.until(&id, |run| run.items[0].checkpoint.is_some()).await.landable);
+    assert_eq!(daemon.control(&id, "cancel").await["landable"], true);
+    has(text(&daemon.mcp.call("send_message", json!({"run": id, "text": "Hurry"})).await["next"]), "resumes");
+    assert_eq!(daemon.control(&id, "resume").await["landable"], false);
+    assert_eq!(daemon.control(&id, "cancel").await["landable"], true);
+    let landed = daemon.mcp.call("land_run", json!({"id": id})).await;
+    assert_eq!((text(&landed["landing"]["status"]), &landed["landable"]), ("landed", &json!(false)));
+
+    repo.git(&["checkout", "-q", "--detach"]);
+    let detached = daemon.run("dispatch_task", json!({"project": "invoices", "prompt": "Go"})).await;
+    assert!(detached.status.is_success() && !detached.landable);
+    has(&detached.notes.concat(), "HEAD is detached");
+}
+
+#[tokio::test]
+async fn loosely_typed_arguments_are_understood_and_a_reused_request_id_is_pointed_out() {
+    let (daemon, _) = invoices("hang").await;
+    let mut launch = json!({
+        "project": "invoices", "plan": "- [ ] One\n", "maxCycles": "4", "taskRetries": 2.0, "polish": "false",
+        "protect": "README.md", "stopAt": "", "planFile": "", "model": null, "requestId": 1,
+    });
+    let run = daemon.mcp.call("start_loop", launch.clone()).await;
+    assert_eq!([&run["maxCycles"], &run["maxTries"]], [4, 2]);
+    assert_eq!(daemon.mcp.call("start_loop", launch.clone()).await["notes"], run["notes"]);
+    launch["plan"] = "- [ ] Something else\n".into();
+    has(text(&daemon.mcp.call("start_loop", launch).await["notes"][0]), "Nothing new was started");
+    let cancel = json!({"id": run["id"], "action": "Cancel", "stopAt": ""});
+    assert_eq!(daemon.mcp.call("control_run", cancel).await["status"], "cancelled");
+}
+
+#[tokio::test]
+async fn a_busy_spell_is_reported_whole_after_since() {
+    let (daemon, _) = invoices("").await;
+    let since = daemon.mcp.call("agentloop_status", json!({})).await["now"].clone();
+    for n in 0..15 {
+        daemon.mcp.call("send_message", json!({"text": n})).await;
+    }
+    assert_eq!(daemon.mcp.call("agentloop_status", json!({"since": since})).await["messages"][0]["text"], "0");
+}

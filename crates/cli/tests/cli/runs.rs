@@ -165,6 +165,17 @@ async fn a_plan_comes_from_a_file_anywhere_or_from_standard_input() {
 }
 
 #[tokio::test]
+async fn words_that_no_agent_would_read_are_pointed_out() {
+    let (mut user, _) = User::in_project("mark working; hang").await;
+    assert!(stderr(&user.types(&["goal", "--goal", "Make it nice"])).contains("`--goal-file -`"));
+    user.reads(&["task", "--detach", "Go"]);
+    user.daemon.marked("working").await;
+    assert!(user.reads(&["say", "Hurry"]).contains("hears no message"));
+    user.reads(&["cancel"]);
+    assert!(user.reads(&["say", "Hurry"]).contains("the run has ended"));
+}
+
+#[tokio::test]
 async fn the_title_survives_how_a_plan_was_saved() {
     let (user, repo) = User::in_project("").await;
     for plan in [PLAN.replace('\n', "\r"), PLAN.replace("# ", "#\u{a0}"), format!("\u{feff}{PLAN}")] {

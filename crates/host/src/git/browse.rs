@@ -115,9 +115,7 @@ impl Cursor {
     fn parse(text: Option<&str>) -> Result<Self> {
         let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(Self::default()) };
         let parse = |(entry, byte): (&str, &str)| Some(Self { entry: entry.parse().ok()?, byte: byte.parse().ok()? });
-        text.split_once('.').and_then(parse).filter(|cursor| cursor.byte < 1 << 60).ok_or_else(|| {
-            Error::invalid("`cursor` is not valid.", "Pass the cursor of the previous page as it is, or leave it out.")
-        })
+        text.split_once('.').and_then(parse).filter(|cursor| cursor.byte < 1 << 60).ok_or_else(Error::bad_cursor)
     }
 
     fn after(self, text: String) -> TextPage {

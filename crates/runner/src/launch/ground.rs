@@ -96,6 +96,7 @@ impl Review<'_> {
         } else {
             self.survey(&mut ground).await?;
         }
+        self.check_bounds(&ground).await?;
         Ok(ground)
     }
 
@@ -140,6 +141,9 @@ impl Review<'_> {
                     text::list(&ground.uncommitted.iter().filter(|path| !is_read(path)).collect::<Vec<_>>(), 10);
                 let note = format!("The run starts from the last commit, without the uncommitted changes in: {paths}.");
                 self.notes.extend((!paths.is_empty()).then_some(note));
+                if ground.origin.is_none() {
+                    self.notes.push("HEAD is detached, so the run cannot be landed: merge its branch yourself.".into());
+                }
             }
             Place::InPlace { checkpoints: true } => {
                 if !dirty.is_empty() {

@@ -1,5 +1,6 @@
 //! Launching a run. Everything is checked before anything is made, so a refusal leaves nothing behind.
 
+mod bounds;
 mod brief;
 mod crew;
 mod files;
@@ -12,7 +13,7 @@ use agentloop_host::holdout::Scenarios;
 use agentloop_host::setup;
 use agentloop_loops::{Place, State};
 use agentloop_protocol::{
-    Caller, Code, Doing, DryRun, Error, EventKind, Kind, Launch, Launched, Result, RunView, Status, limits,
+    Caller, Code, Confined, Doing, DryRun, Error, EventKind, Kind, Launch, Launched, Result, RunView, Status, limits,
 };
 use agentloop_state::NewRun;
 use serde_json::Value;
@@ -111,7 +112,14 @@ fn repeated(shared: &Shared, request_id: Option<&str>, digest: &str) -> Result<O
     let earlier = shared
         .store
         .read(|db| request_id.map_or_else(|| db.last_run_with_digest(digest), |id| db.run_with_request(id)))?;
-    let view = earlier.map(|id| shared.view(&id)).transpose()?;
+    let mut view = earlier.map(|id| shared.view(&id)).transpose()?;
+    // A model may well pick the same `requestId` in another conversation.
+    if let Some(view) = view.as_mut().filter(|_| request_id.is_some())
+        && shared.store.read(|db| db.last_run_with_digest(digest))?.is_none()
+    {
+        let note = "Nothing new was started: this earlier run had the same `requestId`, with other arguments.";
+        view.notes.insert(0, note.into());
+    }
     Ok(view.filter(|view| {
         let fresh = now() - view.created_at < REPEAT_MS && !matches!(view.status, Status::Cancelled | Status::Failed);
         request_id.is_some() || view.status.is_live() || fresh
@@ -228,7 +236,12 @@ impl Review<'_> {
     }
 }
 
-fn dry_run(shared: &Shared, Proposal { spec, view, problems, .. }: Proposal) -> DryRun {
+fn dry_run(shared: &Shared, Proposal { spec, mut view, problems, .. }: Proposal) -> DryRun {
+    view.notes.extend(match view.confinement {
+        Confined::Full => None,
+        Confined::Network => Some("This engine's commands can reach the network.".into()),
+        Confined::Off => Some("The sandbox is off: agents can do all that you can.".into()),
+    });
     DryRun {
         dry_run: true,
         kind: view.kind,

@@ -44,6 +44,8 @@ impl Runner {
                 worklog(&shared.view(&request.id)?, &cycles)
             }
         };
+        // Redacted before it is paged, since a cursor may point into the middle of a token.
+        let text = if caller == Caller::Chat { shared.redactor.apply(&text) } else { text.as_str().into() };
         page(&text, request.cursor.as_deref(), caller)
     }
 

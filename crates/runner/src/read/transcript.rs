@@ -51,7 +51,7 @@ pub(super) fn page(shared: &Shared, caller: Caller, request: &ReadRun) -> Result
         loop {
             let page = transcript::read(&path(session), At::From(offset), room.saturating_sub(out.len()) / 2)?;
             let mut piece = if offset == 0 { heading(session) } else { String::new() };
-            page.entries.iter().for_each(|entry| render(&mut piece, entry, caller));
+            page.entries.iter().for_each(|entry| render(shared, &mut piece, entry, caller));
             if !out.is_empty() && out.len() + piece.len() > room {
                 return Ok(TextPage { text: out, cursor: Some(format!("{}:{offset}", session.number)) });
             }
@@ -72,7 +72,7 @@ fn heading(session: &SessionView) -> String {
 }
 
 /// Every line has a mark in front, so that no agent's text can pass for a heading.
-fn render(out: &mut String, entry: &Entry, caller: Caller) {
+fn render(shared: &Shared, out: &mut String, entry: &Entry, caller: Caller) {
     let (mark, most) = match entry.kind {
         // The dashboard shows prompts. Here they would bury what the agent did.
         EntryKind::Prompt => return,
@@ -83,7 +83,9 @@ fn render(out: &mut String, entry: &Entry, caller: Caller) {
         EntryKind::Tool => ("tool: ", usize::MAX),
         EntryKind::Notice => ("! ", usize::MAX),
     };
-    for line in text::ends(&entry.text, most).lines() {
+    // Redacted before a cut, which could otherwise leave half of a token or of a path.
+    let whole = if entry.text.len() > most { shared.redactor.apply(&entry.text) } else { entry.text.as_str().into() };
+    for line in text::ends(&whole, most).lines() {
         out.extend([mark, line, "\n"]);
     }
 }

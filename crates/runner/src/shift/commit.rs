@@ -48,8 +48,6 @@ impl Shift {
                 (record.strikes, record.retried, record.unsettled, record.outside) = (0, false, false, Outside::None);
             }
             let view = &mut draft.view;
-            view.landable =
-                self.spec.brief.place == Place::Worktree && self.spec.git.iter().any(|git| git.base.tree != head.tree);
             (view.cost_usd, view.tokens, view.confinement) = (cost_usd, tokens, confinement(&self.shared, &self.spec));
             record.position = position;
             draft.events.extend(cycles.iter().map(|cycle| event(self.spec.kind, cycle)));
@@ -106,7 +104,10 @@ impl Shift {
     /// Ends the run. By the time that shows, its branch is in place and its worktrees are gone.
     pub async fn finish(&self, state: Option<State>, ending: Ending) -> Result<()> {
         let state = state.unwrap_or_else(|| self.run.record(|record| record.state.clone()));
-        let end = |draft: &mut Draft| end(draft, &ending);
+        let end = |draft: &mut Draft| {
+            end(draft, &ending);
+            draft.view.landable = self.spec.can_land(&draft.record.position.head);
+        };
         if self.repo.is_none() {
             self.clear_desks().await;
             return self.commit(state, end).await.map_err(into_error);
