@@ -8,11 +8,13 @@ use crate::report::{against, figure};
 use crate::scene::{self, direct, plan, project, sessions, task};
 
 const CYCLES: usize = 200;
+/// A prompt names up to ten cycles or items, and by then each number has up to two more digits.
+const DIGITS: f64 = 20.0;
 
 pub async fn measure() {
-    let daemon = scene::start(2).await;
-    project(&daemon, "parts", 100, &[]);
-    project(&daemon, "cost", 100, &[("value", "90000")]);
+    let mut daemon = scene::start(2).await;
+    project(&mut daemon, "parts", 100, &[]);
+    project(&mut daemon, "cost", 100, &[("value", "90000")]);
     direct(&daemon, Script { items: CYCLES, log_prompts: true, ..Script::default() });
     let goal = |items, workers| json!({"project": "parts", "goal": plan(items), "maxWorkers": workers, "maxIterations": items});
     let metric = |cycles: usize, start: usize| {
@@ -47,11 +49,12 @@ pub async fn measure() {
             assert_eq!(prompts.len(), CYCLES);
             let shared = |prompt: &&[u8]| prompt.iter().zip(prompts[0]).take_while(|(a, b)| a == b).count();
             let (early, late) = (prompts[9].len() as f64, prompts[CYCLES - 1].len() as f64);
+            figure(&format!("A {kind} {role}'s prompt at cycle 10"), early, "bytes");
             against(
-                &format!("A {kind} {role}'s prompt at cycle 200, against cycle 10"),
+                "  at cycle 200: no larger, but for its numbers' digits",
                 late,
                 "bytes",
-                AtMost(early),
+                AtMost(early + DIGITS),
                 "",
             );
             figure("  its start, the same in every cycle", prompts.iter().map(shared).min().unwrap() as f64, "bytes");

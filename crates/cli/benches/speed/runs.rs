@@ -12,8 +12,8 @@ use crate::report::{against, figure, median, millis};
 use crate::scene::{self, direct, plan, project, sessions, succeeded, task};
 
 pub async fn launch() {
-    let daemon = scene::start(2).await;
-    project(&daemon, "small", 100, &[]);
+    let mut daemon = scene::start(2).await;
+    project(&mut daemon, "small", 100, &[]);
     for (project, with) in [(None, "no project"), (Some("small"), "a project of 100 files")] {
         let mut times = Vec::new();
         for _ in 0..31 {
@@ -38,7 +38,7 @@ pub async fn idle() {
     let mut daemon = scene::start(2).await;
     let process = Process(daemon.ports.pid);
     against("Memory after the first answer", process.mib("VmRSS"), "MiB", AtMost(15.0), "83 MiB");
-    project(&daemon, "small", 100, &[]);
+    project(&mut daemon, "small", 100, &[]);
     scene::run(&daemon, "start_loop", json!({"project": "small", "plan": plan(30)})).await;
     daemon.mcp.http = http();
     // The runtime's spare threads leave after ten seconds.
@@ -46,6 +46,7 @@ pub async fn idle() {
     let before = process.sleeps();
     sleep(Duration::from_secs(20)).await;
     against("Memory, idle after a loop of 30 items", process.mib("VmRSS"), "MiB", AtMost(15.0), "83 MiB");
+    figure("  of which private, not shared code", process.mib("RssAnon"), "MiB");
     against("Wake-ups in 20 idle seconds", process.sleeps().abs_diff(before) as f64, "", AtMost(0.0), "");
 }
 
@@ -65,10 +66,10 @@ pub async fn output() {
 }
 
 pub async fn steps() {
-    let daemon = scene::start(2).await;
+    let mut daemon = scene::start(2).await;
     for (files, goal, peer) in [(100, 40.0, "5 ms, with no snapshot"), (50_000, 500.0, "")] {
         let name = format!("files-{files}");
-        project(&daemon, &name, files, &[("PLAN.md", &plan(15))]);
+        project(&mut daemon, &name, files, &[("PLAN.md", &plan(15))]);
         let sent = now();
         let run = scene::run(&daemon, "start_loop", json!({"project": name})).await;
         let [judging, going_on] = gaps(&daemon, &run.id);
@@ -99,8 +100,8 @@ pub fn gaps(daemon: &Daemon, run: &str) -> [Vec<f64>; 2] {
 }
 
 pub async fn goal() {
-    let daemon = scene::start(2).await;
-    project(&daemon, "small", 100, &[("GOAL.md", &plan(4))]);
+    let mut daemon = scene::start(2).await;
+    project(&mut daemon, "small", 100, &[("GOAL.md", &plan(4))]);
     direct(&daemon, Script { sleep_ms: 2_000, items: 4, ..Script::default() });
     let start = Instant::now();
     assert_eq!(scene::run(&daemon, "start_goal_loop", json!({"project": "small"})).await.cycles, 1);
@@ -109,8 +110,8 @@ pub async fn goal() {
 
 pub async fn capacity() {
     const RUNS: usize = 256;
-    let daemon = scene::start(RUNS).await;
-    project(&daemon, "small", 100, &[("PLAN.md", &plan(15))]);
+    let mut daemon = scene::start(RUNS).await;
+    project(&mut daemon, "small", 100, &[("PLAN.md", &plan(15))]);
     direct(&daemon, Script { sleep_ms: 600_000, ..Script::default() });
     let (process, start) = (Process(daemon.ports.pid), Instant::now());
     for n in 0..RUNS {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use agentloop_protocol::RunView;
-use agentloop_testkit::{Daemon, Repo};
+use agentloop_testkit::{Daemon, Repo, http};
 use serde_json::{Value, json};
 
 use crate::engine::{self, Script, Session};
@@ -58,7 +58,7 @@ pub fn plan(items: usize) -> String {
 }
 
 /// A packed repository with files of 1 kB, 50 to a folder, and `more`.
-pub fn project(daemon: &Daemon, name: &str, files: usize, more: &[(&str, &str)]) -> Repo {
+pub fn project(daemon: &mut Daemon, name: &str, files: usize, more: &[(&str, &str)]) {
     let repo = Repo::folder(&daemon.root.join(name), more);
     (0..files).for_each(|n| repo.write(&format!("src/{}/{}/{n}.rs", n / 1_000, n / 50), &engine::source(n, 1_000)));
     repo.git(&["init", "-q", "-b", "main"]);
@@ -69,7 +69,8 @@ pub fn project(daemon: &Daemon, name: &str, files: usize, more: &[(&str, &str)])
     // git reads a file again for as long as the index is from the same second as the file.
     std::thread::sleep(std::time::Duration::from_secs(1));
     repo.git(&["update-index", "--refresh", "--force-write-index"]);
-    repo
+    // The daemon may have closed an idle connection meanwhile, and the client has had no turn to notice.
+    daemon.mcp.http = http();
 }
 
 /// Brings the past runs up to `total`: 30 are real, and the rest are copies of all the rows of one of them.

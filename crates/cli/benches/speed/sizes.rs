@@ -26,9 +26,9 @@ pub async fn measure() {
 
 async fn times(items: usize, write: usize, print: usize, files: usize, past: u32) -> Rows {
     let mut daemon = scene::start(2).await;
-    project(&daemon, "tree", files, &[("last.txt", "a needle")]);
+    project(&mut daemon, "tree", files, &[("last.txt", "a needle")]);
     for name in ["plan", "diff"] {
-        project(&daemon, name, 100, &[("PLAN.md", &plan(items))]);
+        project(&mut daemon, name, 100, &[("PLAN.md", &plan(items))]);
     }
     let looped = scene::run(&daemon, "start_loop", json!({"project": "plan"})).await.id;
     direct(&daemon, Script { write, print, ..Script::default() });

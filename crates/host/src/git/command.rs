@@ -127,6 +127,7 @@ impl Call {
     /// Uses an index of ours, in its plainest form whatever the user's config asks for.
     pub fn index(mut self, file: &Path) -> Self {
         let settings = [
+            "checkout.thresholdForParallelism=1000",
             "checkout.workers=0",
             "core.checkStat=default",
             "core.ignoreStat=false",

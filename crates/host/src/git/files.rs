@@ -196,6 +196,23 @@ impl Files {
         self.forget(&added).await
     }
 
+    /// Gives a regular file of the last snapshot new content, as git stores it, and looks at no other file.
+    pub async fn rewrite(&mut self, path: &str, bytes: &[u8]) -> Result<String> {
+        let tree = self.write_tree().await?;
+        let store = self.call().args(["hash-object", "-w", "--stdin"]).input(bytes).line();
+        let (old, id) = tokio::try_join!(self.repo.blob(&tree, path), store)?;
+        let mode = old.ok_or("it is not a file of the workspace").doing(format_args!("write {path}"))?.mode;
+        self.update(&["-z", "--index-info"], &[index_entry(&mode, &id, path.as_bytes())]).await?;
+        let check_out = async |files: &mut Self| {
+            files.write().offline().args(["checkout-index", "--force", "--index", "--", path]).run().await
+        };
+        if check_out(self).await.is_err() {
+            self.unlock_folders().await?;
+            check_out(self).await?;
+        }
+        self.write_tree().await
+    }
+
     /// Makes the files equal `tree`. What to leave alone is decided by the ignore rules in `tree`.
     pub async fn restore(&mut self, tree: &str) -> Result<()> {
         if self.tree.as_deref() == Some(tree) {

@@ -11,8 +11,8 @@ use super::repo::Repo;
 const FILE_BYTES: u64 = 4 << 20;
 
 /// A regular file in a tree.
-struct Blob {
-    mode: String,
+pub(super) struct Blob {
+    pub mode: String,
     id: String,
     size: u64,
 }
@@ -32,7 +32,7 @@ impl Repo {
         Ok(self.resolve(&format!("{tree}:{prefix}")).await?.is_some())
     }
 
-    async fn blob(&self, tree: &str, path: &str) -> Result<Option<Blob>> {
+    pub(super) async fn blob(&self, tree: &str, path: &str) -> Result<Option<Blob>> {
         if path.is_empty() || leaves_its_folder(path) {
             return Ok(None);
         }
@@ -53,14 +53,6 @@ impl Repo {
             }
             _ => Ok(None),
         }
-    }
-
-    /// `tree` with one file replaced or added. A replaced file keeps its mode.
-    pub async fn with_file(&self, tree: &str, path: &str, bytes: &[u8]) -> Result<String> {
-        let store = self.call().args(["hash-object", "-w", "--stdin"]).input(bytes).line();
-        let (old, id) = tokio::try_join!(self.blob(tree, path), store)?;
-        let mode = old.as_ref().map_or("100644", |old| &old.mode);
-        self.edit(tree, vec![index_entry(mode, &id, path.as_bytes())]).await
     }
 
     /// `tree` with these files or folders as they are in `source`, or removed if they are not there.

@@ -188,6 +188,11 @@ impl Workspace {
         unwedged(&self.root, work).await
     }
 
+    /// The last snapshot with new content, as git stores it, in one of its files. The file is written too.
+    pub async fn rewrite(&self, path: &str, bytes: &[u8]) -> Result<String> {
+        unwedged(&self.root, self.contents.lock().await.files.rewrite(path, bytes)).await
+    }
+
     /// Makes `git status` right after the branch has moved to `commit`. A detached HEAD moves too.
     pub async fn sync_index(&self, commit: &str) -> Result<()> {
         let files = &mut self.contents.lock().await.files;

@@ -77,9 +77,7 @@ async fn trees_are_read_and_edited() {
     for path in ["link", "d", "d/", "big", "missing", "../x", ""] {
         assert_eq!(repo.read_file(&old, path).await.unwrap(), None, "{path}");
     }
-    let edited = repo.with_file(&old, "run", b"2").await.unwrap();
-    assert!(world.user(&["ls-tree", &edited, "run"]).starts_with("100755"));
-    assert_eq!(repo.read_file(&edited, "run").await.unwrap().unwrap(), b"2");
+    assert_eq!(repo.read_file(&old, "run").await.unwrap().unwrap(), b"1");
 
     world.user(&["rm", "x", "big"]);
     let new = world.commit(&[("d/a", "2"), ("d/b", "2"), ("dd", "2"), ("x/y", "2")]);
@@ -130,7 +128,7 @@ async fn a_merge_goes_by_the_base_that_it_is_given() {
     let world = World::new(&[("a", "1\n2\n3\n4\n5\n")]).await;
     let (repo, base) = (&world.repo, world.head());
     let side = async |text: &str| {
-        repo.commit(&repo.with_file(&base, "a", text.as_bytes()).await.unwrap(), &[], "Unrelated").await.unwrap()
+        repo.commit(&repo.tree_of(&world.commit(&[("a", text)])).await.unwrap(), &[], "Unrelated").await.unwrap()
     };
     let ours = side("X\n2\n3\n4\n5\n").await;
     let Merge::Clean(tree) = repo.merge(&base, &ours, &side("1\n2\n3\n4\nY\n").await).await.unwrap() else { panic!() };

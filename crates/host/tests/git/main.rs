@@ -21,7 +21,7 @@ fn every_future_is_send(git: Git, repo: Repo, workspace: Workspace, prepared: Pr
     async move {
         _ = (git.version().await, git.init(dir).await, repo.head().await, repo.uncommitted().await);
         _ = (repo.check_branch_name("").await, repo.set_refs(&[]).await, repo.delete_refs(&[]).await);
-        _ = (repo.read_file("", "").await, repo.with_file("", "", &[]).await, repo.overlay("", "", &[]).await);
+        _ = (repo.read_file("", "").await, workspace.rewrite("", &[]).await, repo.overlay("", "", &[]).await);
         _ = (repo.changes("", "").await, repo.diff("", "", None, 0, 0).await, repo.merge("", "", "").await);
         _ = (repo.commit("", &[""], "").await, repo.log("", 0).await);
         _ = (repo.prepare_landing("", "", true, "").await, repo.land(&prepared).await);

@@ -221,3 +221,17 @@ async fn line_endings_and_filters_are_honoured() {
     let tree = workspace.snapshot().await.unwrap();
     assert_eq!((world.show(&tree, "a.txt"), world.show(&tree, "b.up")), ("1\n2".into(), "new".into()));
 }
+
+#[tokio::test]
+async fn a_rewritten_file_keeps_its_mode_and_its_line_endings() {
+    let world = World::new(&[(".gitattributes", "plan eol=crlf\n"), ("d/plan", "old\n")]).await;
+    let (workspace, dir) = (world.workspace().await, world.dir());
+    chmod(&dir.join("d/plan"), 0o755);
+    symlink("d/plan", dir.join("link")).unwrap();
+    workspace.snapshot().await.unwrap();
+    chmod(&dir.join("d"), 0o555);
+    let tree = workspace.rewrite("d/plan", b"new\n").await.unwrap();
+    assert!(world.user(&["ls-tree", &tree, "d/plan"]).starts_with("100755"));
+    assert!(workspace.rewrite("link", b"").await.is_err());
+    assert_eq!((read(&dir, "d/plan"), workspace.snapshot().await.unwrap()), ("new\r\n".into(), tree));
+}

@@ -72,7 +72,10 @@ impl Shift {
     pub(super) async fn record_desk(&self) -> Flow<()> {
         let Some(mut desk) = self.opened(Desk::Main).await else { return Ok(()) };
         let tree = desk.snapshot().await?;
-        self.pin(&mut desk).await?;
+        // The head has a ref of its own by the time that a position is stored.
+        if tree != self.head().tree {
+            self.pin(&mut desk).await?;
+        }
         let position = &mut lock(&self.pending).position;
         (position.tree, position.fetched, position.placed) = (tree, desk.fetched.clone(), true);
         Ok(())

@@ -118,12 +118,13 @@ impl Context for Shift {
     }
 
     async fn write_file(&self, path: &str, content: &[u8]) -> Flow<()> {
-        let Some((repo, git)) = self.git() else { return Ok(()) };
-        let mut desk = self.desk(Desk::Main).await?;
+        let Some(git) = &self.spec.git else { return Ok(()) };
+        let desk = &mut *self.desk(Desk::Main).await?;
         let before = desk.snapshot().await?;
-        if self.spec.brief.place == Place::Worktree {
-            let tree = repo.with_file(&before, &git.stored(path), content).await?;
-            self.overwrite(&mut desk, &tree).await?;
+        if let Some(workspace) = desk.workspace.as_ref().filter(|_| self.spec.brief.place == Place::Worktree) {
+            desk.tree = None;
+            let tree = workspace.rewrite(&git.stored(path), content).await?;
+            desk.tree = Some(tree.clone());
             if desk.fetched == before {
                 desk.fetched = tree;
             }
