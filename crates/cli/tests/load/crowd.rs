@@ -64,7 +64,9 @@ async fn every_run_ends_rightly_and_nothing_is_lost_or_left() {
     let mut cancelled = BTreeSet::new();
     for _ in 0..CRASHES {
         let due = sessions(&daemon) + 5 + dice.below(40);
-        eventually("more sessions", async || (sessions(&daemon) >= due).then_some(())).await;
+        // A machine with many cores may be through before the last crash.
+        let over = async || daemon.api("status", None).await.unwrap()["live"] == json!([]);
+        eventually("more sessions", async || (sessions(&daemon) >= due || over().await).then_some(())).await;
         let victim = &ids[dice.below(LOOPS)];
         if daemon.mcp.result("control_run", json!({"id": victim, "action": "cancel"})).await["isError"] != true {
             cancelled.insert(victim);
@@ -111,7 +113,7 @@ async fn every_run_ends_rightly_and_nothing_is_lost_or_left() {
         held.push(Process(daemon.ports.pid).mib("RssAnon"));
     }
     println!("Private memory after each further {LOOPS} loops: {held:.1?} MiB.");
-    assert!(held[2] < held[0] + 4.0, "{held:?}");
+    assert!(held[2] < held[1] + 3.0, "{held:?}");
 }
 
 /// Launches loops of every kind, and returns when all are at work at once, held at the gate.

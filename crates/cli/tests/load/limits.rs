@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 
 use crate::{Bystander, plan};
 
+/// Makes arguments that are this far over a limit.
+type Arguments<'a> = &'a dyn Fn(usize) -> Value;
+
 #[tokio::test]
 async fn requests_at_each_limit_are_served_and_those_past_it_refused() {
     let scene = Bystander::start("").await;
     let mcp = &scene.daemon.mcp;
     let dry = |plan: String, cycles: u32| json!({"project": "shop", "dryRun": true, "plan": plan, "maxCycles": cycles});
-    let cases: [(&str, &str, &dyn Fn(usize) -> Value); 5] = [
+    let cases: [(&str, &str, Arguments); 5] = [
         ("dispatch_task", "512 KiB", &|over| json!({"prompt": "x".repeat(TEXT_BYTES + over)})),
         ("start_loop", "512 KiB", &|over| dry("x".repeat(TEXT_BYTES + over), 1)),
         ("start_loop", "500", &|over| dry(plan(ITEMS + over), 1)),
