@@ -50,17 +50,23 @@ impl Tree {
     pub fn groups(&mut self, _leader: Pid) -> HashSet<Pid> {
         let read = |entry: std::fs::DirEntry| {
             let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-            let stat = std::fs::read(entry.path().join("stat")).ok()?;
-            // The process's name stands in brackets before these fields, and may hold any byte.
-            let fields = stat.rsplit(|byte| *byte == b')').next()?;
-            let mut fields = std::str::from_utf8(fields).ok()?.split_whitespace().skip(1);
-            let parent = fields.next()?.parse().ok()?;
-            Some(Process { pid, parent, group: Pid::from_raw(fields.next()?.parse().ok()?)? })
+            from_stat(pid, &std::fs::read(entry.path().join("stat")).ok()?)
         };
         let all = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect();
         let keeper = process::getpid().as_raw_pid();
         with_descendants(all, |process| process.parent == keeper).iter().map(|process| process.group).collect()
     }
+}
+
+#[cfg(target_os = "linux")]
+fn from_stat(pid: Pid, stat: &[u8]) -> Option<Process> {
+    // The process's name stands in brackets before these fields, and may hold any byte.
+    let fields = stat.rsplit(|byte| *byte == b')').next()?;
+    let mut fields = std::str::from_utf8(fields).ok()?.split_whitespace().skip(1);
+    let parent = fields.next()?.parse().ok()?;
+    // One that is just being reaped has the group -1.
+    let group = fields.next()?.parse().ok().filter(|group| *group > 0)?;
+    Some(Process { pid, parent, group: Pid::from_raw(group)? })
 }
 
 /// macOS gives orphans to launchd. They are known by their session, or by a mark in the environment that they inherit.
@@ -107,5 +113,16 @@ impl Tree {
         let members = with_descendants(all, |process| roots.contains(&process.pid));
         self.sessions.extend(members.iter().filter_map(|member| process::getsid(Some(member.pid)).ok()));
         members.iter().map(|member| member.group).collect()
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_is_being_reaped_has_no_group() {
+        let read = |stat: &[u8]| from_stat(Pid::INIT, stat).map(|it| (it.parent, it.group.as_raw_pid()));
+        assert_eq!((read(b"1 (a) 2 3) S 7 8 9"), read(b"1 (a) X 0 -1 -1")), (Some((7, 8)), None));
     }
 }

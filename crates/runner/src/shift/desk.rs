@@ -31,6 +31,8 @@ pub(super) struct OpenDesk {
     pub tree: Option<String>,
     /// The tree whose dependencies it has.
     pub fetched: String,
+    /// The manifests whose last fetch failed.
+    pub unfetched: Vec<String>,
     /// Paths that snapshots show as they are in this tree of this repository.
     left_out: Option<(Repo, String, Vec<String>)>,
     /// The commit that a slot's HEAD names.
@@ -85,9 +87,10 @@ impl Shift {
             Desk::Main => (position.fetched.clone(), HashSet::from([position.tree.clone()])),
             Desk::Slot(_) => (self.spec.git.iter().map(|git| git.base.tree.clone()).collect(), HashSet::new()),
         };
+        let unfetched = if desk == Desk::Main { position.unfetched.clone() } else { Vec::new() };
         let left_out = self.git().filter(|(_, git)| !git.left_out.is_empty());
         let left_out = left_out.map(|(repo, git)| (repo.clone(), git.base.tree.clone(), git.left_out.clone()));
-        OpenDesk { desk, workspace, root, dir, tree: None, fetched, left_out, at: None, chain: None, pinned }
+        OpenDesk { desk, workspace, root, dir, tree: None, fetched, unfetched, left_out, at: None, chain: None, pinned }
     }
 
     /// The desk, if this shift has opened it.
@@ -204,7 +207,11 @@ impl Shift {
                 let _ = machine::remove_tree(&desk.dir.join(MEMORY));
             }
             let removed = match (desk.and_then(|desk| desk.workspace), &self.repo) {
-                (Some(workspace), _) => workspace.remove().await,
+                (Some(workspace), _) => {
+                    // What a crash leaves of it is then discarded like a worktree that was never finished.
+                    let _ = std::fs::remove_file(self.ready_file(name));
+                    workspace.remove().await
+                }
                 (None, Some(repo)) if self.is_unready(name) && home.private(id, name).exists() => {
                     Workspace::discard(repo, &home.worktree(id, name), &home.private(id, name)).await
                 }

@@ -16,7 +16,7 @@ use crate::lock;
 
 impl Shift {
     /// Present once a desk is set up. It lists the files that setup made, which stay out of snapshots.
-    fn ready_file(&self, desk: Desk) -> PathBuf {
+    pub(super) fn ready_file(&self, desk: Desk) -> PathBuf {
         self.shared.home.private(&self.run.id, desk).join("set-up")
     }
 
@@ -141,14 +141,17 @@ impl Shift {
         let changed = self.changes(&desk.fetched, &tree).await?.into_iter().map(|change| change.path);
         let manifests: Vec<String> =
             changed.filter(|path| !path.starts_with("../") && setup::is_manifest(path)).collect();
-        let result = if manifests.is_empty() { None } else { self.fetch_for(desk, &manifests).await? };
+        let result = self.fetch_for(desk, manifests).await?;
         desk.fetched = desk.snapshot().await?;
         Ok(result)
     }
 
-    async fn fetch_for(&self, desk: &mut OpenDesk, manifests: &[String]) -> Flow<Option<CheckResult>> {
+    async fn fetch_for(&self, desk: &mut OpenDesk, manifests: Vec<String>) -> Flow<Option<CheckResult>> {
+        if manifests.is_empty() {
+            return Ok(None);
+        }
         let scratch = self.temp()?;
-        let mut fetch = setup::Refetch::new(&desk.root, &desk.dir, manifests, &self.settings(), scratch.path());
+        let mut fetch = setup::Refetch::new(&desk.root, &desk.dir, &manifests, &self.settings(), scratch.path());
         let mut last: Option<CheckResult> = None;
         while last.as_ref().is_none_or(|result| result.passed) {
             let next;
@@ -165,7 +168,21 @@ impl Shift {
                 }
             });
         }
+        desk.unfetched.retain(|path| !manifests.contains(path));
+        if last.as_ref().is_some_and(|result| !result.passed) {
+            desk.unfetched.extend(manifests);
+        }
         Ok(last)
+    }
+
+    /// Before a worker: a fetch that failed gets another go, since the fault may have been the registry's.
+    pub(super) async fn retry_fetch(&self, desk: &mut OpenDesk) -> Flow<()> {
+        let (tree, manifests) = (desk.snapshot().await?, desk.unfetched.clone());
+        if self.fetch_for(desk, manifests).await?.is_some_and(|result| result.passed) {
+            desk.fetched = desk.snapshot().await?;
+            return Ok(());
+        }
+        self.overwrite(desk, &tree).await
     }
 
     /// Before a job: the dependencies of the desk's tree, which stays as it is. Gives that tree.
