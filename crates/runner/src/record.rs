@@ -34,6 +34,9 @@ pub(crate) struct Position {
     pub tree: String,
     /// The tree whose dependencies the main desk has.
     pub fetched: String,
+    /// The manifests whose last fetch failed.
+    #[serde(default)]
+    pub unfetched: Vec<String>,
     /// Where the branch may still be: it moves after the transaction.
     pub moving_from: Option<String>,
     /// The main desk exists.

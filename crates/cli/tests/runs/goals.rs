@@ -109,6 +109,20 @@ async fn a_scenario_that_newly_fails_withholds_the_ticks() {
 }
 
 #[tokio::test]
+async fn a_withheld_tick_comes_once_the_scenario_passes_again_unless_the_work_is_gone() {
+    let script = format!(
+        "{SUPERVISOR}case $ROLE$ITEM in
+            worker1) if once breaks; then rm refund; else touch refund; rm item-3.txt; fi;;
+            worker?) once $ITEM || report done;;
+        esac"
+    );
+    let (daemon, repo, _) = shop_with_holdout(&script, &[("GOAL.md", GOAL), ("refund", "")]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop"})).await;
+    assert_eq!((run.status, items(&run)), (Status::Partial, vec![(Done, 2), (Done, 2), (Blocked, 3)]));
+    assert_eq!(repo.show(branch(&run), "GOAL.md").unwrap(), GOAL.replacen("[ ]", "[x]", 2).trim());
+}
+
+#[tokio::test]
 async fn a_goal_that_gets_nowhere_says_how() {
     let (daemon, _repo) = shop("", &[("GOAL.md", GOAL)]).await;
     for (worker, arguments, status, cycles) in [

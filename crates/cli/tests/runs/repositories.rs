@@ -98,6 +98,21 @@ async fn setup_runs_once_before_the_first_session_and_what_it_makes_stays_out_of
 }
 
 #[tokio::test]
+async fn a_fetch_that_failed_is_tried_again_before_the_next_worker() {
+    let script = r#"[ $ROLE = worker ] && ! [ -e node_modules/fetched ] && {
+        echo '{"dependencies":{"left":"1"}}' >package.json; report failed 'I need left.'; }"#;
+    let (daemon, _repo) = shop(script, &[("package.json", "{}")]).await;
+    let npm = format!(
+        "#!/bin/sh\ncase $* in *--ignore-scripts*) mkdir '{}/log/outage' && exit 1; mkdir -p node_modules; touch node_modules/fetched;; esac",
+        daemon.dir.display()
+    );
+    executable(&daemon.dir.join("bin/npm"), &npm);
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a cart.", "taskRetries": 1})).await;
+    assert_eq!((items(&run), daemon.story()), (vec![(Done, 1)], "w1 w1 c1".into()));
+    assert!(daemon.dir.join("log/outage").exists());
+}
+
+#[tokio::test]
 async fn a_worker_that_stops_for_a_dependency_spends_no_try() {
     let script = r#"[ $ROLE$ITEM = worker1 ] && ! [ -e node_modules/fetched ] && {
         echo '{"dependencies":{"left":"1"}}' >package.json; report failed 'I need left.'; }"#;

@@ -1,7 +1,7 @@
 //! An iteration's parallel part. Each attempt goes Planned → Working → Judging → Settled on a desk of its own, and
 //! every move is stored, so that a crash repeats only the sessions that were under way.
 
-use agentloop_protocol::{Merge, Outcome, Role};
+use agentloop_protocol::{ItemView, Merge, Outcome, Role};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,17 @@ pub(super) struct Settled {
     /// `Accepted` so far: the gates are still to come.
     pub outcome: Outcome,
     pub ruling: Ruling,
+}
+
+impl Settled {
+    /// What closes its item, but for the checkpoint and the check.
+    pub fn evidence(&self) -> ItemView {
+        ItemView {
+            verdict: Some(self.ruling.summary()),
+            diffstat: Some(self.work.diffstat.clone()),
+            ..ItemView::default()
+        }
+    }
 }
 
 impl Attempt {

@@ -6,6 +6,7 @@ use agentloop_protocol::{ChangeKind, CheckResult, Cycle, ItemStatus, ItemView, M
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Settled;
+use super::withheld::Withheld;
 use super::{Goal, Phase};
 use crate::gates::{Gates, describe};
 use crate::items::{Boxes, number};
@@ -149,18 +150,23 @@ impl Goal {
     ) -> Flow<()> {
         let landed: Vec<usize> =
             attempts.iter().filter(|(_, it)| it.outcome == Outcome::Accepted).map(|(index, _)| *index).collect();
-        let mut checkpoint = None;
+        let (mut checkpoint, mut released) = (None, Vec::new());
         if landed.is_empty() {
             cx.restore(Desk::Main, &cx.head().tree).await?;
         } else {
             self.gates = Gates::with(check);
             self.gates.holdout = cx.holdout().await?;
-            let mut regressed = false;
+            self.withheld.retain(|held| !landed.contains(&held.index));
+            let (tree, mut newly) = (cx.snapshot(Desk::Main).await?, Vec::new());
             if let Some(holdout) = self.gates.holdout.as_ref().filter(|holdout| holdout.void.is_none()) {
-                regressed = holdout.failing.iter().any(|scenario| !self.failing.contains(scenario));
+                newly.extend(holdout.failing.iter().filter(|scenario| !self.failing.contains(scenario)));
                 self.failing.clone_from(&holdout.failing);
             }
-            let mut ticked = Vec::new();
+            let regressed = !newly.is_empty();
+            if !regressed {
+                released = self.release(cx, &tree).await?;
+            }
+            let mut ticked: Vec<usize> = released.iter().map(|held| held.index).collect();
             for (index, attempt) in attempts.iter_mut().filter(|(index, _)| landed.contains(index)) {
                 let is_repair = self.items.0[*index].source.is_none();
                 match self.gates.objection().filter(|_| regressed || is_repair) {
@@ -168,6 +174,10 @@ impl Goal {
                         let holdout = self.gates.holdout.as_ref().filter(|_| regressed);
                         let why = holdout
                             .map_or_else(|| self.gates.for_agents(), |holdout| format!("{holdout}, some newly."));
+                        if let Some(kept) = attempt.kept.clone().filter(|_| !is_repair) {
+                            let (scenarios, evidence) = (newly.clone(), attempt.evidence());
+                            self.withheld.push(Withheld { index: *index, scenarios, kept, evidence });
+                        }
                         attempt.outcome = Outcome::Rejected;
                         attempt.ruling.detail = format!("The work was committed, but the item is not ticked. {why}");
                     }
@@ -176,7 +186,7 @@ impl Goal {
             }
             let titles: Vec<&str> = landed.iter().map(|index| self.items.0[*index].view.title.as_str()).collect();
             let message = format!("{}\n\n- {}", text::line(&titles.join("; "), 100), titles.join("\n- "));
-            let tree = self.items.tick(cx, cx.snapshot(Desk::Main).await?, &ticked, BOXES).await?;
+            let tree = self.items.tick(cx, tree, &ticked, BOXES).await?;
             checkpoint = cx.checkpoint(&tree, &message).await?;
         }
 
@@ -190,39 +200,44 @@ impl Goal {
         for (index, attempt) in attempts {
             self.enter(cx, index, attempt, checkpoint.clone().filter(|_| landed.contains(&index)));
         }
+        for Withheld { index, evidence, .. } in released {
+            self.close(index, checkpoint.clone(), evidence);
+        }
         self.attempts.clear();
         self.phase = Phase::Next;
         Ok(())
     }
 
+    fn close(&mut self, index: usize, checkpoint: Option<String>, evidence: ItemView) {
+        let (item, check_passed) = (&mut self.items.0[index], self.gates.check.as_ref().map(|check| check.passed));
+        item.close(ItemView { tries: item.view.tries, checkpoint, check_passed, ..evidence });
+    }
+
     /// Enters an attempt in its item and in the ledger.
     fn enter(&mut self, cx: &dyn Context, index: usize, attempt: Settled, checkpoint: Option<String>) {
+        let evidence = attempt.evidence();
         let Settled { work, kept, mut outcome, ruling } = attempt;
         let item = &mut self.items.0[index];
         let tries = item.view.tries + 1;
-        let gates = checkpoint.as_ref().map(|_| &self.gates);
         item.view.status = ItemStatus::Open;
         item.view.checkpoint = None;
         match outcome {
             Outcome::Asked => item.ask(cx, index, &work.words, kept.clone()),
-            Outcome::Accepted => item.close(ItemView {
-                tries,
-                checkpoint: checkpoint.clone(),
-                verdict: Some(ruling.summary()),
-                check_passed: self.gates.check.as_ref().map(|check| check.passed),
-                diffstat: Some(work.diffstat.clone()),
-                ..ItemView::default()
-            }),
+            Outcome::Accepted => {
+                item.view.tries = tries;
+                self.close(index, checkpoint.clone(), evidence);
+            }
             _ if item.fail(&ruling.detail, cx.brief().tries) => {
                 item.view.checkpoint.clone_from(&kept);
                 outcome = Outcome::Blocked;
             }
             _ => {}
         }
+        let gates = checkpoint.as_ref().map(|_| &self.gates);
         cx.record(Cycle {
             number: self.iteration,
             item: Some(number(index)),
-            title: item.view.title.clone(),
+            title: self.items.0[index].view.title.clone(),
             attempt: Some(tries),
             outcome,
             worker: Some(work.words),

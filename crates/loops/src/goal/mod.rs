@@ -12,12 +12,14 @@
 mod attempt;
 mod integrate;
 mod supervise;
+mod withheld;
 
 use agentloop_protocol::{ItemStatus, RunView, Status, text};
 use serde::{Deserialize, Serialize};
 
 use self::attempt::Attempt;
 use self::integrate::{Breakage, Repairs};
+use self::withheld::Withheld;
 use crate::gates::Gates;
 use crate::items::{Item, Items};
 use crate::{Brief, Context, Flow, Step};
@@ -34,6 +36,8 @@ pub struct Goal {
     gates: Gates,
     /// The positions of the scenarios that failed on the last checkpoint.
     failing: Vec<u32>,
+    #[serde(default)]
+    withheld: Vec<Withheld>,
     /// Iterations in a row with no commit.
     idle: u32,
     /// Iterations in a row in which every worker failed.
@@ -59,6 +63,7 @@ impl Goal {
             attempts: Vec::new(),
             gates: Gates::default(),
             failing: Vec::new(),
+            withheld: Vec::new(),
             idle: 0,
             failed: 0,
         }

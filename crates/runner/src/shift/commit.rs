@@ -78,6 +78,7 @@ impl Shift {
         }
         let position = &mut lock(&self.pending).position;
         (position.tree, position.fetched, position.placed) = (tree, desk.fetched.clone(), true);
+        position.unfetched.clone_from(&desk.unfetched);
         Ok(())
     }
 

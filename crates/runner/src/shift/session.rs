@@ -69,6 +69,9 @@ impl Shift {
         let mut desk = self.desk(ask.desk).await?;
         let before = self.provision(&mut desk).await?;
         let edits = matches!(ask.role, Role::Worker | Role::Fixer);
+        if edits && !desk.unfetched.is_empty() {
+            self.retry_fetch(&mut desk).await?;
+        }
         // In place nothing can be dropped afterwards, so a judge may not write at all.
         let read_only = !edits && brief.place != Place::Worktree;
         let temp = self.temp()?;
