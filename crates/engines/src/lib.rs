@@ -55,6 +55,11 @@ pub trait Reader: Send {
     /// Whether the outcome is known, so that nothing is lost by ending the process.
     fn finished(&self) -> bool;
 
+    /// Whether the engine is trying a request again, and its model has not answered since.
+    fn retrying(&self) -> bool {
+        false
+    }
+
     fn finish(self: Box<Self>, exit: Option<i32>, stderr_tail: &str) -> SessionOutcome;
 }
 

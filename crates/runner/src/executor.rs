@@ -66,11 +66,16 @@ impl Executor {
             tokio::select! {
                 read = stdout.read(&mut chunk), if open => {
                     let read = read.unwrap_or(0);
-                    (open, heard) = (read > 0, time_awake());
+                    let was_retrying = stream.reader.retrying();
                     stream.take(&chunk[..read], &mut record);
+                    open = read > 0;
+                    // One retry after another is no sign of life.
+                    if !(was_retrying && stream.reader.retrying()) {
+                        heard = time_awake();
+                    }
                     let reply = std::mem::take(&mut stream.out.reply);
                     replies.iter().filter(|_| !reply.is_empty()).for_each(|replies| drop(replies.send(reply.clone())));
-                    finished = stream.reader.finished().then(|| finished.unwrap_or(heard));
+                    finished = stream.reader.finished().then(|| finished.unwrap_or_else(time_awake));
                     replies = replies.filter(|_| finished.is_none());
                     continue;
                 }
@@ -89,11 +94,13 @@ impl Executor {
         }
         let stderr = timeout(DRAIN, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
 
+        let retrying = stream.reader.retrying();
         let mut outcome = stream.reader.finish(exit, &stderr);
         let minutes = |millis: u64| (millis as f64 / 600.0).round() / 100.0;
         match timed_out {
             // An engine may sit out its own trouble until the time is up, which must not count as work to judge.
             _ if matches!(outcome.end, SessionEnd::Limited { .. } | SessionEnd::Blocked(_)) => {}
+            Some(_) if retrying => outcome.end = SessionEnd::Transient("The model did not answer.".into()),
             Some(true) => {
                 outcome.end =
                     SessionEnd::CutShort(format!("It reached its limit of {} minutes.", minutes(job.timeout_ms)))

@@ -212,3 +212,14 @@ async fn in_place_nothing_of_the_users_is_deleted_or_committed_unasked() {
     daemon.control(&run.id, "resume").await;
     assert!(daemon.reaches(&run.id, Status::Paused).await.remedy.unwrap().contains("Check out `main`"));
 }
+
+#[tokio::test]
+async fn a_project_with_a_filter_runs_in_a_worktree_and_not_in_place() {
+    let (daemon, repo) = shop("", &[(".gitattributes", "*.txt filter=loud\n"), ("a.txt", "A")]).await;
+    repo.git(&["config", "filter.loud.clean", "tr 1 I"]);
+    let refusal =
+        daemon.mcp.refusal("dispatch_task", json!({"project": "shop", "prompt": "Go", "inPlace": true})).await;
+    assert!(refusal.contains("the filter `loud`") && refusal.contains("Leave `inPlace` out"), "{refusal}");
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a cart."})).await;
+    assert_eq!(repo.show(branch(&run), "item-1.txt").unwrap().trim(), "I");
+}

@@ -87,6 +87,19 @@ async fn a_session_that_runs_out_of_time_is_judged_on_what_it_did() {
 }
 
 #[tokio::test]
+async fn a_model_that_never_answers_spends_no_try_whichever_time_runs_out() {
+    for limit in ["taskTimeoutMin", "idleTimeoutMin"] {
+        let retry = r#"echo '{"type":"system","subtype":"api_retry","attempt":1,"error":"unknown"}'"#;
+        let mut daemon = unstarted(&format!("once stall && while :; do {retry}; sleep 0.1; done"));
+        daemon.config[limit] = 0.05.into();
+        daemon.project("shop", &[("a", "")]);
+        daemon.start().await;
+        let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a cart."})).await;
+        assert_eq!((run.status, daemon.story(), run.items[0].tries), (Status::Passed, "w1 w1 c1".into(), 1));
+    }
+}
+
+#[tokio::test]
 async fn repeated_denials_are_shown_and_are_not_fatal() {
     let (daemon, _repo) =
         shop(r#"for _ in 1 2 3; do echo '{"type":"system","subtype":"permission_denied"}'; done"#, &[]).await;

@@ -280,6 +280,10 @@ impl Reader for Stream {
         self.abandon.is_some() || self.tally.finished()
     }
 
+    fn retrying(&self) -> bool {
+        self.retried
+    }
+
     fn finish(mut self: Box<Self>, exit: Option<i32>, stderr_tail: &str) -> SessionOutcome {
         let limited = self.rejected.map(|resets_at| SessionEnd::Limited { resets_at });
         self.tally.end = self.tally.end.take().or(self.abandon).or(limited);

@@ -61,11 +61,12 @@ pub struct Stream {
     zone: TimeZone,
     /// Commands that have been shown and have not ended.
     running: HashSet<String>,
+    retrying: bool,
 }
 
 impl Stream {
     pub fn new(zone: TimeZone) -> Self {
-        Self { tally: Tally::new(NAME), zone, running: Default::default() }
+        Self { tally: Tally::new(NAME), zone, running: Default::default(), retrying: false }
     }
 
     fn completed(&mut self, item: Item, out: &mut Output) {
@@ -103,6 +104,7 @@ impl Stream {
 impl Reader for Stream {
     fn line(&mut self, line: &[u8], out: &mut Output) {
         let Some(event) = event::<Event>(line, out) else { return };
+        self.retrying = &*event.r#type == "error" || self.retrying && &*event.item.r#type == "error";
         match &*event.r#type {
             "item.started" if &*event.item.r#type == "command_execution" => {
                 self.running.insert(event.item.id.0);
@@ -130,6 +132,10 @@ impl Reader for Stream {
 
     fn finished(&self) -> bool {
         self.tally.finished()
+    }
+
+    fn retrying(&self) -> bool {
+        self.retrying
     }
 
     fn finish(mut self: Box<Self>, exit: Option<i32>, stderr_tail: &str) -> SessionOutcome {

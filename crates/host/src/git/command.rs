@@ -68,6 +68,8 @@ const INHERITED: &[&str] = &[
 pub struct Git {
     program: Arc<PathBuf>,
     env: Arc<Env>,
+    /// Keys and values that override the user's config.
+    settings: Arc<[(String, String)]>,
 }
 
 impl Git {
@@ -81,7 +83,16 @@ impl Git {
         env.retain(|name, _| {
             name.strip_prefix("GIT_").is_none_or(|rest| INHERITED.iter().any(|kept| rest.starts_with(kept)))
         });
-        Ok(Self { program: Arc::new(program), env: Arc::new(env) })
+        Ok(Self { program: Arc::new(program), env: Arc::new(env), settings: Arc::default() })
+    }
+
+    pub(super) fn with_settings(&self, settings: Arc<[(String, String)]>) -> Self {
+        Self { settings, ..self.clone() }
+    }
+
+    pub(super) fn with_variable(mut self, name: &str, value: &str) -> Self {
+        Arc::make_mut(&mut self.env).insert(name.into(), value.into());
+        self
     }
 
     /// Such as `2.47.3`; an error if it is too old.
@@ -106,7 +117,8 @@ impl Git {
         // Ctrl-C is for the daemon, which decides what it interrupts.
         #[cfg(unix)]
         command.process_group(0);
-        Call { command, env: self.env.clone(), verb: None, input: None }
+        let call = Call { command, env: self.env.clone(), verb: None, input: None };
+        self.settings.iter().fold(call, |call, (key, value)| call.config(key, value))
     }
 }
 

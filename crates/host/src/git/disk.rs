@@ -59,6 +59,13 @@ pub(super) fn unlock(path: &Path) {
     }
 }
 
+pub(super) fn is_executable(path: &Path) -> bool {
+    #[cfg(unix)]
+    return path.symlink_metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o100 != 0);
+    #[cfg(not(unix))]
+    return path.extension().is_some_and(|extension| extension == "exe");
+}
+
 pub(super) fn unlock_folders(top: &Path) {
     walk(top, &mut |path, kind| {
         if kind.is_dir() {

@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use agentloop_protocol::{ChangeKind, Doing, Result};
+use tokio::sync::OnceCell;
 
 use super::command::{Call, fields, lossy, terminated};
 use super::diff::{GITLINK, raw_changes};
 use super::disk::{self, native};
+use super::excludes::Excludes;
 use super::repo::Repo;
 use super::submodules::PATCH_MARK;
 use super::trees::index_entry;
@@ -27,9 +29,12 @@ pub(super) struct Files {
     pub base: String,
     /// The folder that is covered, with a final `/`; empty for all.
     pub prefix: String,
-    pub excludes: Vec<String>,
+    pub excludes: Excludes,
+    tracked_folders: OnceCell<Vec<String>>,
     /// Untracked files that are left out and left alone, whatever the ignore rules come to say.
     pub borrowed: HashSet<Vec<u8>>,
+    /// The same, for what setup made.
+    pub made: HashSet<Vec<u8>>,
     /// The folder is the user's, so a snapshot tidies nothing in it.
     pub in_place: bool,
     /// What the index holds, if that is known.
@@ -38,8 +43,8 @@ pub(super) struct Files {
 
 impl Files {
     pub fn new(repo: Repo, index: PathBuf, base: &str) -> Self {
-        let (prefix, excludes, borrowed) = Default::default();
-        Self { repo, index, base: base.into(), prefix, excludes, borrowed, in_place: false, tree: None }
+        let (prefix, excludes, tracked_folders, borrowed, made, in_place, tree) = Default::default();
+        Self { repo, index, base: base.into(), prefix, excludes, tracked_folders, borrowed, made, in_place, tree }
     }
 
     pub fn root(&self) -> &Path {
@@ -98,7 +103,25 @@ impl Files {
     }
 
     pub async fn add(&mut self, paths: &[Vec<u8>]) -> Result<()> {
-        self.update(&["--add", "--remove", "--replace", "-z", "--stdin"], paths).await
+        // git gives up on all at one file that is not in its `working-tree-encoding`, so that file is sought by halves.
+        let mut batches = vec![paths];
+        while let Some(batch) = batches.pop() {
+            match (self.update(&["--add", "--remove", "--replace", "-z", "--stdin"], batch).await, batch) {
+                (Err(error), [path]) if is_about_encoding(&error.cause) => self.add_unconverted(path).await?,
+                (Err(error), _) if is_about_encoding(&error.cause) => {
+                    batches.extend(batch.chunks(batch.len().div_ceil(2)))
+                }
+                (result, _) => result?,
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_unconverted(&mut self, path: &[u8]) -> Result<()> {
+        let store = self.call().args(["hash-object", "-w", "--no-filters", "--"]).args([native(path)]);
+        let mode = if disk::is_executable(&self.root().join(native(path))) { "100755" } else { "100644" };
+        let entry = index_entry(mode, &store.line().await?, path);
+        self.update(&["-z", "--index-info"], &[entry]).await
     }
 
     async fn forget(&mut self, paths: &[Vec<u8>]) -> Result<()> {
@@ -114,24 +137,26 @@ impl Files {
 
     /// Files that the index lacks. A nested repository is listed as its folder, with a final `/`.
     async fn untracked(&self) -> Result<Paths> {
-        let patterns = self.excludes.iter().map(String::as_str).chain([memory::FOLDER, placeholders::NOTES]);
-        let list = || {
-            let call = self.call().args(["ls-files", "-z", "--others", "--exclude-standard"]);
-            call.args(patterns.clone().map(|pattern| format!("--exclude={pattern}"))).args(self.scope()).output()
-        };
-        let mut listed = list().await?;
+        let others = || self.call().args(["ls-files", "-z", "--others", "--exclude-standard"]);
+        let list = || others().args(self.excludes.everywhere()).args(self.scope()).output();
+        let folders = self.tracked_folders.get_or_try_init(|| self.excludes.tracked_folders(self.call(), self.scope()));
+        let (mut listed, folders) = tokio::try_join!(list(), folders)?;
         if !self.in_place && listed.stderr.contains("Permission denied") {
             self.unlock_folders().await?;
             listed = list().await?;
         }
-        Ok(fields(&listed.success()?).filter(|path| !self.borrowed.contains(*path)).map(Vec::from).collect())
+        let mut listed = listed.success()?;
+        if !folders.is_empty() {
+            listed.extend(others().args(self.excludes.in_tracked_folders()).args(["--"]).args(folders).bytes().await?);
+        }
+        let counts = |path: &&[u8]| !self.borrowed.contains(*path) && !self.made.contains(*path);
+        Ok(fields(&listed).filter(counts).map(Vec::from).collect())
     }
 
     /// Whether a file lies here that the index lacks, the memory folder and borrowed files aside.
     pub async fn has_extras(&self) -> Result<bool> {
         let call = self.call().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
-        let listed =
-            call.args([memory::FOLDER, placeholders::NOTES].map(|name| format!("--exclude={name}"))).bytes().await?;
+        let listed = call.args(Excludes::default().everywhere()).bytes().await?;
         Ok(fields(&listed).any(|path| !self.borrowed.contains(path)))
     }
 
@@ -308,6 +333,11 @@ impl Survey {
             _ => self.gone.push(path),
         }
     }
+}
+
+/// By the words of git's `convert.c`.
+fn is_about_encoding(said: &str) -> bool {
+    ["fatal: BOM is ", "fatal: failed to encode ", "fatal: encoding '"].iter().any(|words| said.contains(words))
 }
 
 fn is_ignore_file(path: &[u8]) -> bool {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::command::{fields, terminated};
+use super::excludes::Excludes;
 use super::files::{Files, unwedged};
 use super::repo::Repo;
 use super::submodules::{self, Submodule, Watched};
@@ -62,7 +63,8 @@ impl Workspace {
         commit: &str,
         excludes: &[&str],
     ) -> Result<Self> {
-        Self::discard(repo, dir, private).await?;
+        let (discarded, repo) = tokio::join!(Self::discard(repo, dir, private), repo.with_filters_here());
+        let repo = &discarded.and(repo)?;
         fs::create_dir_all(private).doing("create a workspace")?;
         let checkout = repo.worktree_at(dir);
         checkout.register(branch, commit).await?;
@@ -90,6 +92,7 @@ impl Workspace {
         let checkout = repo.worktree_at(dir);
         let manifest = fs::read(private.join(MANIFEST)).ok().and_then(|json| serde_json::from_slice(&json).ok());
         let Some(manifest): Option<Manifest> = manifest.filter(|_| checkout.is_registered()) else { return Ok(None) };
+        let checkout = repo.with_filters_here().await?.worktree_at(dir);
         disk::clear_locks(&checkout.place.git_dir);
         disk::remove(&private.join(SUBMODULE_INDEXES)).doing("open a workspace")?;
         let base = fs::read_to_string(private.join(BASE)).ok().filter(|base| base.len() == manifest.commit.len());
@@ -111,11 +114,11 @@ impl Workspace {
     }
 
     fn new(root: PathBuf, private: &Path, mode: Mode, mut contents: Contents, excludes: &[&str]) -> Self {
-        contents.files.excludes = excludes.iter().map(|&pattern| pattern.into()).collect();
+        contents.files.excludes = Excludes(excludes.iter().map(|&pattern| pattern.into()).collect());
         Self { checkout: contents.files.repo.clone(), root, private: private.into(), mode, contents: contents.into() }
     }
 
-    /// The user's own folder. Outside `dir`, a snapshot holds what HEAD does.
+    /// The user's own folder. Outside `dir`, a snapshot holds what HEAD does. Of git's filters, only LFS runs.
     pub async fn in_place(repo: &Repo, dir: &Path, private: &Path, excludes: &[&str]) -> Result<Self> {
         let index = private.join(INDEX);
         fs::create_dir_all(private).and_then(|()| disk::remove(&index)).doing("create a workspace")?;
@@ -124,9 +127,14 @@ impl Workspace {
         if theirs.exists() {
             disk::copy_index(&theirs, &index).doing("read the repository's index")?;
         }
-        let mut files = Files::new(repo.clone(), index, "");
+        let mut files = Files::new(repo.without_filters().await?, index, "");
         (files.prefix, files.in_place) = (repo.prefix_of(dir)?, true);
         Ok(Self::new(dir.into(), private, Mode::InPlace, Contents { files, submodules: Vec::new() }, excludes))
+    }
+
+    /// Keeps these files, which setup made, out of snapshots from now on.
+    pub fn leave_out<'a>(&mut self, paths: impl Iterator<Item = &'a str>) {
+        self.contents.get_mut().files.made.extend(paths.map(Vec::from));
     }
 
     /// The `dir` that this was made with.

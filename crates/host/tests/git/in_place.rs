@@ -50,3 +50,15 @@ async fn it_works_before_the_first_commit_and_detached() {
     assert_eq!((world.head(), world.user(&["status", "--short"])), (second, String::new()));
     assert_eq!(world.repo.branch_tip("main").await.unwrap(), Some(first));
 }
+
+#[tokio::test]
+async fn an_agent_cannot_call_a_filter() {
+    let world = World::new(&[("a.txt", "1")]).await;
+    world.user(&["config", "filter.tidy.clean", "./tidy.sh"]);
+    assert!(world.repo.filters_in_use().await.unwrap().is_empty());
+    let workspace = Workspace::in_place(&world.repo, &world.root, &world.private(), &[]).await.unwrap();
+    world.tripwire(&world.root.join("tidy.sh"));
+    write(&world.root, &[(".gitattributes", "*.txt filter=tidy\n"), ("a.txt", "2")]);
+    assert_eq!(world.show(&workspace.snapshot().await.unwrap(), "a.txt"), "2");
+    assert_eq!((world.repo.filters_in_use().await.unwrap(), world.tripped()), (vec!["tidy".into()], String::new()));
+}

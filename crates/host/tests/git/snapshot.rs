@@ -62,7 +62,7 @@ async fn ignored_excluded_memory_and_placeholder_files_are_left_out() {
     let dir = world.dir();
     let workspace =
         Workspace::create(&world.repo, &dir, &world.private(), None, &world.head(), &["venv/"]).await.unwrap();
-    let left_out = ["a.log", "a.swp", "venv/new", "app/.agentloop/STATE.md", ".claude/.cc-writes/x"];
+    let left_out = ["a.log", "a.swp", "app/venv/new", "app/.agentloop/STATE.md", ".claude/.cc-writes/x"];
     write(&dir, &left_out.map(|path| (path, "x")));
     memory::write(&dir, "PLAN.md", "plan").unwrap();
     let placeholders = [".bashrc", ".idea", ".gitmodules", "app/.mcp.json", ".claude/settings.json"];
@@ -234,4 +234,59 @@ async fn a_rewritten_file_keeps_its_mode_and_its_line_endings() {
     assert!(world.user(&["ls-tree", &tree, "d/plan"]).starts_with("100755"));
     assert!(workspace.rewrite("link", b"").await.is_err());
     assert_eq!((read(&dir, "d/plan"), workspace.snapshot().await.unwrap()), ("new\r\n".into(), tree));
+}
+
+#[tokio::test]
+async fn a_filter_is_the_users_own_script_and_never_an_agents() {
+    let world = World::new(&[(".gitattributes", "*.txt filter=my.tidy\n"), ("tidy.sh", "tr a-z A-Z")]).await;
+    world.user(&["config", "filter.my.tidy.clean", "sh ./tidy.sh %f"]);
+    world.user(&["config", "filter.my.tidy.smudge", r#"sh "$(git rev-parse --show-toplevel)/tidy.sh""#]);
+    world.user(&["config", "filter.my.tidy.required", "true"]);
+    let (workspace, dir) = (world.workspace().await, world.dir());
+    world.tripwire(&dir.join("tidy.sh"));
+    write(&dir, &[("a.txt", "first")]);
+    let first = workspace.snapshot().await.unwrap();
+    let workspace = world.reopen().await.unwrap();
+    write(&dir, &[("a.txt", "second")]);
+    assert_eq!(world.show(&workspace.snapshot().await.unwrap(), "a.txt"), "SECOND");
+    workspace.restore(&first).await.unwrap();
+    let commit = world.checkpoint(&workspace).await;
+    assert_eq!(read(&dir, "a.txt"), "FIRST");
+    Workspace::create(&world.repo, &dir, &world.private(), None, &commit, &[]).await.unwrap();
+    assert_eq!((read(&dir, "a.txt"), world.tripped()), ("FIRST".into(), String::new()));
+}
+
+#[tokio::test]
+async fn a_file_that_is_not_in_its_declared_encoding_is_taken_as_it_is() {
+    let rules =
+        "*.ps1 working-tree-encoding=UTF-16\n*.jp working-tree-encoding=SHIFT-JIS\n*.no working-tree-encoding=NONE";
+    let world = World::new(&[(".gitattributes", rules)]).await;
+    let (workspace, dir) = (world.workspace().await, world.dir());
+    let files = [("a", "1"), ("b.ps1", "no mark"), ("c", "3"), ("d.jp", "₀"), ("e.no", "5")];
+    write(&dir, &files);
+    chmod(&dir.join("b.ps1"), 0o755);
+    fs::write(dir.join("right.ps1"), b"\xff\xfeo\0k\0").unwrap();
+    let tree = workspace.snapshot().await.unwrap();
+    for (path, text) in files.into_iter().chain([("right.ps1", "ok")]) {
+        assert_eq!(world.show(&tree, path), text);
+    }
+    assert!(world.user(&["ls-tree", &tree, "b.ps1"]).starts_with("100755"));
+    assert_eq!(workspace.snapshot().await.unwrap(), tree);
+    workspace.restore(&world.head()).await.unwrap();
+    assert!(!dir.join("b.ps1").exists());
+}
+
+#[tokio::test]
+async fn a_tracked_folder_named_like_build_output_takes_new_files() {
+    let tracked = [(".gitignore", "*.log\n"), ("fix/node_modules/a/1.js", ""), ("src/target/debug/1.rs", "")];
+    let world = World::new(&tracked).await;
+    let (dir, head, artefacts) = (world.dir(), world.head(), agentloop_host::setup::ARTEFACTS);
+    let workspace = Workspace::create(&world.repo, &dir, &world.private(), None, &head, artefacts).await.unwrap();
+    let work = ["fix/node_modules/a/2.js", "fix/node_modules/b/node_modules/3.js", "src/target/debug/2.rs"];
+    let output = ["fix/node_modules/x.log", "fix/node_modules/x.pyc", "node_modules/a/1.js", "target/debug/x"];
+    work.iter().chain(&output).for_each(|path| write(&dir, &[(path, "")]));
+    let changes = world.repo.changes(&head, &workspace.snapshot().await.unwrap()).await.unwrap();
+    assert_eq!(changes.iter().map(|change| &change.path).collect::<Vec<_>>(), work);
+    workspace.restore(&head).await.unwrap();
+    assert!(work.iter().all(|path| !dir.join(path).exists()) && output.iter().all(|path| dir.join(path).exists()));
 }

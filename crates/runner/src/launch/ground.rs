@@ -115,6 +115,14 @@ impl Review<'_> {
                 (ground.prefix, ground.uncommitted, ground.repo) = (prefix, uncommitted, Some(repo));
             }
         }
+        if let Some(repo) = ground.repo.as_ref().filter(|_| ground.place != Place::Worktree)
+            && let Some(filter) = repo.filters_in_use().await?.first()
+        {
+            self.problems.push(Error::invalid(
+                format!("In place, git would run the filter `{filter}` unconfined among files that agents write."),
+                "Leave `inPlace` out.",
+            ));
+        }
         let dirty = ground.uncommitted.iter().filter_map(|path| path.strip_prefix(&ground.prefix));
         let dirty: Vec<&str> = dirty.filter(|path| !self.is_memory(path)).collect();
         match ground.place {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use agentloop_host::git::Workspace;
 use agentloop_host::setup;
 use agentloop_loops::{Context, Desk, Flow, Halt, Place};
-use agentloop_protocol::{ChangeKind, CheckCommand, CheckResult, Doing, Error, FileChange, text};
+use agentloop_protocol::{ChangeKind, CheckCommand, CheckResult, Doing, Error, text};
 use tokio::task::spawn_blocking;
 
 use super::Shift;
@@ -27,18 +27,14 @@ impl Shift {
 
     /// The desk as an earlier shift left it, if one did.
     pub(super) async fn reopen(&self, desk: Desk) -> Flow<Option<OpenDesk>> {
-        self.open_without(desk, &std::fs::read_to_string(self.ready_file(desk)).unwrap_or_default()).await
-    }
-
-    /// `made` lists the files that stay out of its snapshots.
-    async fn open_without(&self, desk: Desk, made: &str) -> Flow<Option<OpenDesk>> {
         let Some(repo) = &self.repo else { return Ok(None) };
         let (home, id) = (&self.shared.home, &self.run.id);
         let private = home.private(id, desk);
         let workspace = match self.spec.brief.place {
             Place::Worktree => {
-                let excludes: Vec<&str> = setup::ARTEFACTS.iter().copied().chain(made.lines()).collect();
-                Workspace::open(repo, &home.worktree(id, desk), &private, &excludes).await?
+                let mut workspace = Workspace::open(repo, &home.worktree(id, desk), &private, setup::ARTEFACTS).await?;
+                leave_out(&mut workspace, &std::fs::read_to_string(self.ready_file(desk)).unwrap_or_default());
+                workspace
             }
             _ if desk == Desk::Main => {
                 Some(Workspace::in_place(repo, &self.spec.folder, &private, setup::ARTEFACTS).await?)
@@ -76,16 +72,10 @@ impl Shift {
         open.fetched.clone_from(&git.base.tree);
         self.set_up(&mut open).await?;
         let after = open.snapshot().await?;
-        let made = if after == git.base.tree {
-            String::new()
-        } else {
-            as_patterns(&repo.changes(&git.base.tree, &after).await?)
-        };
-        if !made.is_empty() {
-            let reopened = self.open_without(desk, &made).await?;
-            open = reopened.ok_or_else(|| Error::internal("reopen a worktree", "it is gone"))?;
-            open.fetched.clone_from(&git.base.tree);
-        }
+        let changes = if after == git.base.tree { Vec::new() } else { repo.changes(&git.base.tree, &after).await? };
+        let added = changes.into_iter().filter(|change| change.kind == ChangeKind::Added);
+        let made: String = added.map(|change| change.path + "\0").collect();
+        leave_out(&mut open.workspace, &made);
         let tree = if desk == Desk::Main { lock(&self.pending).position.tree.clone() } else { self.head().tree };
         self.overwrite(&mut open, &tree).await?;
         // Last, because until now its files were the user's commit, which must never pass for a worker's edits.
@@ -196,9 +186,9 @@ impl Shift {
     }
 }
 
-/// The added files, as lines of a `.gitignore`.
-fn as_patterns(changes: &[FileChange]) -> String {
-    let added = changes.iter().filter(|change| change.kind == ChangeKind::Added && !change.path.contains('\n'));
-    let escape = |c: char| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c]);
-    added.map(|change| format!("/{}\n", change.path.chars().flat_map(escape).collect::<String>())).collect()
+/// `made` is the text of a desk's ready file.
+fn leave_out(workspace: &mut Option<Workspace>, made: &str) {
+    if let Some(workspace) = workspace {
+        workspace.leave_out(made.split_terminator('\0'));
+    }
 }
