@@ -58,7 +58,7 @@ async fn tools(daemon: &Daemon, looped: &str, big: &str, rows: &mut Rows) {
         ("read_run", "its report", json!({"id": looped, "part": "report"})),
         ("read_run", "its worklog", json!({"id": looped, "part": "worklog"})),
         ("read_run", "the diff's first page", diff(&Value::Null)),
-        ("read_run", "the diff's last page", diff(&last_page)),
+        ("read_run", "the diff's last page, out of turn", diff(&last_page)),
         ("read_run", "the transcript's first page", json!({"id": big, "part": "transcript"})),
         ("read_run", "the transcript's last page", json!({"id": big, "part": "transcript", "cursor": "last"})),
         ("read_project", "a listing", json!({"project": "tree"})),
@@ -68,6 +68,9 @@ async fn tools(daemon: &Daemon, looped: &str, big: &str, rows: &mut Rows) {
     ] {
         rows.push((format!("{tool}: {what}"), timed(async || daemon.mcp.call(tool, arguments.clone()).await).await));
     }
+    let mut cursor = json!((last_page.as_str().unwrap().parse::<u64>().unwrap() / 2).to_string());
+    let turn = async || cursor = daemon.mcp.call("read_run", diff(&cursor)).await["cursor"].take();
+    rows.push(("read_run: the diff's next page, from its middle on".into(), timed(turn).await));
     rows.push(("tools/list".into(), timed(async || daemon.mcp.request("tools/list", json!({})).await.unwrap()).await));
 }
 

@@ -2,22 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use agentloop_protocol::limits::PAGE_BYTES;
 use agentloop_protocol::{Code, Doing, Error, ReadProject, Result, TextPage, text};
-use regex::bytes::{Regex, RegexBuilder};
 
 use super::beneath::Dir;
 use super::command::Git;
 use super::diff::{leaves_its_folder, page};
 use super::memory::start_of;
+use super::search::{pattern, search};
 use super::{disk, visible};
 
-const SEARCH_TEXT_BYTES: usize = 1000;
-const SEARCHED_FILE_BYTES: u64 = 16 << 20;
-const SHOWN_LINE_BYTES: usize = 240;
+/// How much of a file says whether it is binary.
+pub(super) const SNIFFED_BYTES: usize = 8000;
 
 /// Searches if asked to, else reads the file or lists the folder at `request.path`.
 pub async fn read(git: &Git, project_dir: &Path, request: &ReadProject) -> Result<TextPage> {
@@ -106,9 +105,9 @@ fn resolve(project_dir: &Path, asked: &str) -> Result<Option<String>> {
 
 /// An entry of the list of files, and a byte in it.
 #[derive(Clone, Copy, Default)]
-struct Cursor {
-    entry: usize,
-    byte: u64,
+pub(super) struct Cursor {
+    pub entry: usize,
+    pub byte: u64,
 }
 
 impl Cursor {
@@ -118,17 +117,17 @@ impl Cursor {
         text.split_once('.').and_then(parse).filter(|cursor| cursor.byte < 1 << 60).ok_or_else(Error::bad_cursor)
     }
 
-    fn after(self, text: String) -> TextPage {
+    pub fn after(self, text: String) -> TextPage {
         TextPage { text, cursor: Some(format!("{}.{}", self.entry, self.byte)) }
     }
 }
 
-fn last_page(text: String, if_empty: &str) -> TextPage {
+pub(super) fn last_page(text: String, if_empty: &str) -> TextPage {
     TextPage { text: if text.is_empty() { if_empty.into() } else { text }, cursor: None }
 }
 
 /// Adds a line if the page has room for it.
-fn add_line(page: &mut String, line: &str) -> bool {
+pub(super) fn add_line(page: &mut String, line: &str) -> bool {
     let line = text::head(line, PAGE_BYTES / 2).replace(|c: char| c.is_control() && c != '\t', " ");
     let fits = page.len() + line.len() < PAGE_BYTES;
     if fits {
@@ -157,13 +156,13 @@ fn list(files: &[String], scope: &str, cursor: Cursor) -> TextPage {
 }
 
 /// By the rule that git uses.
-fn is_binary(start: &[u8]) -> bool {
-    start[..start.len().min(8000)].contains(&0)
+pub(super) fn is_binary(start: &[u8]) -> bool {
+    start[..start.len().min(SNIFFED_BYTES)].contains(&0)
 }
 
 fn read_file(project: &Path, path: &str, cursor: Cursor) -> io::Result<TextPage> {
     let mut file = Dir::open(project)?.into_file(Path::new(path))?;
-    if is_binary(&start_of(&file, 8000)?) {
+    if is_binary(&start_of(&file, SNIFFED_BYTES)?) {
         return Ok(last_page(format!("A binary file of {} bytes.", file.metadata()?.len()), ""));
     }
     file.seek(SeekFrom::Start(cursor.byte))?;
@@ -171,52 +170,4 @@ fn read_file(project: &Path, path: &str, cursor: Cursor) -> io::Result<TextPage>
         (text, Some(byte)) => Cursor { entry: 0, byte }.after(text),
         (text, None) => last_page(text, ""),
     })
-}
-
-fn pattern(text: &str) -> Result<Regex> {
-    if text.len() > SEARCH_TEXT_BYTES {
-        let cause = format!("`search` is longer than {SEARCH_TEXT_BYTES} bytes.");
-        return Err(Error::new(Code::Limit, cause, "Search for a shorter text."));
-    }
-    RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build().doing("prepare the search")
-}
-
-/// Lines as `path:number: text`. Links are skipped: what one may show is searched under its own name.
-fn search(project: &Path, files: &[String], pattern: &Regex, cursor: Cursor) -> io::Result<TextPage> {
-    let (mut page, mut bytes) = (String::new(), Vec::new());
-    let mut open = ("", Dir::open(project));
-    for (entry, path) in files.iter().enumerate().skip(cursor.entry) {
-        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        if folder != open.0 {
-            open = (folder, Dir::open(project)?.descend(Path::new(folder)));
-        }
-        let Some(file) = open.1.as_ref().ok().and_then(|dir| dir.file(name.as_ref()).ok()) else { continue };
-        bytes.clear();
-        if (&file).take(8000).read_to_end(&mut bytes)? == 8000 && !is_binary(&bytes) {
-            file.take(SEARCHED_FILE_BYTES - 7999).read_to_end(&mut bytes)?;
-        }
-        if is_binary(&bytes) {
-            continue;
-        }
-        let mut from = if entry == cursor.entry { bytes.len().min(cursor.byte as usize) } else { 0 };
-        let (mut counted, mut number) = (0, 1);
-        while let Some(hit) = pattern.find_at(&bytes, from) {
-            let start = bytes[..hit.start()].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-            let end =
-                bytes[hit.end()..].iter().position(|&byte| byte == b'\n').map_or(bytes.len(), |at| hit.end() + at);
-            number += bytes[counted..start].iter().filter(|&&byte| byte == b'\n').count();
-            let first = start.max(hit.start().saturating_sub(SHOWN_LINE_BYTES / 2));
-            let shown = String::from_utf8_lossy(&bytes[first..end.min(first + 2 * SHOWN_LINE_BYTES)]);
-            let cut = if first > start { "…" } else { "" };
-            if !add_line(&mut page, &format!("{path}:{number}: {cut}{}", text::head(shown.trim(), SHOWN_LINE_BYTES))) {
-                return Ok(Cursor { entry, byte: from as u64 }.after(page));
-            }
-            (counted, from) = (start, end);
-        }
-        let cut = bytes.len() as u64 > SEARCHED_FILE_BYTES;
-        if cut && !add_line(&mut page, &format!("{path}: only the first 16 MiB were searched")) {
-            return Ok(Cursor { entry, byte: bytes.len() as u64 }.after(page));
-        }
-    }
-    Ok(last_page(page, "No matches."))
 }

@@ -9,6 +9,8 @@ use agentloop_protocol::{Doing, Env, Error, Result, text};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 
+use super::patch::Bookmark;
+
 /// The first with `merge-tree --write-tree`.
 const OLDEST: (u32, u32) = (2, 38);
 
@@ -70,6 +72,7 @@ pub struct Git {
     env: Arc<Env>,
     /// Keys and values that override the user's config.
     settings: Arc<[(String, String)]>,
+    pub(super) bookmark: Bookmark,
 }
 
 impl Git {
@@ -83,7 +86,12 @@ impl Git {
         env.retain(|name, _| {
             name.strip_prefix("GIT_").is_none_or(|rest| INHERITED.iter().any(|kept| rest.starts_with(kept)))
         });
-        Ok(Self { program: Arc::new(program), env: Arc::new(env), settings: Arc::default() })
+        Ok(Self {
+            program: Arc::new(program),
+            env: Arc::new(env),
+            settings: Arc::default(),
+            bookmark: Bookmark::default(),
+        })
     }
 
     pub(super) fn with_settings(&self, settings: Arc<[(String, String)]>) -> Self {

@@ -2,8 +2,7 @@
 
 use std::iter::Peekable;
 
-use agentloop_protocol::{ChangeKind, Doing, Error, FileChange, Result, text};
-use tokio::io::{AsyncReadExt, BufReader};
+use agentloop_protocol::{ChangeKind, FileChange, Result};
 
 use super::command::{Call, fields, lossy};
 use super::repo::Repo;
@@ -30,40 +29,6 @@ impl Repo {
             FileChange { path: lossy(change.path), kind: change.kind, added, removed }
         });
         Ok(changes.collect())
-    }
-
-    /// At most `limit` bytes of the patch from `offset` on, and the next offset if there is more.
-    pub async fn diff(
-        &self,
-        from: &str,
-        to: &str,
-        path: Option<&str>,
-        offset: u64,
-        limit: usize,
-    ) -> Result<(String, Option<u64>)> {
-        let path = path.filter(|path| !path.is_empty());
-        if let Some(path) = path.filter(|path| leaves_its_folder(path)) {
-            let cause = format!("`{}` is not a path in the repository.", text::line(path, 200));
-            return Err(Error::invalid(cause, "Give a path as the diff shows it."));
-        }
-        let mut call = self.compare(&["--patch"], from, to).args(path);
-        let mut child = call.spawn()?;
-        let stdout = child.stdout.take().ok_or("it has no output").doing("read from git")?;
-        let mut skipped = BufReader::with_capacity(1 << 16, stdout).take(offset);
-        tokio::io::copy_buf(&mut skipped, &mut tokio::io::sink()).await.doing("read a diff")?;
-        // A page has room for any one character, so that paging always advances.
-        let limit = limit.max(4);
-        let mut bytes = Vec::new();
-        skipped
-            .into_inner()
-            .take((limit as u64).saturating_add(1))
-            .read_to_end(&mut bytes)
-            .await
-            .doing("read a diff")?;
-        if bytes.len() <= limit {
-            call.finished(child.wait_with_output().await.doing("wait for git")?).success()?;
-        }
-        Ok(page(&bytes, offset, limit))
     }
 }
 

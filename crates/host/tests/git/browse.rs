@@ -125,3 +125,13 @@ async fn pages_leave_nothing_out_and_repeat_nothing() {
     let found = look("", "target").await;
     assert!(found.contains("étargeté") && found.len() < 300);
 }
+
+#[tokio::test]
+async fn a_search_of_thousands_of_files_keeps_their_order() {
+    let world = World::new(&[]).await;
+    let project = world.home.join("plain");
+    let names: Vec<_> = (0..3500).map(|n| format!("{:02}/{n:04}", n / 100)).collect();
+    write(&project, &names.iter().map(|name| (name.as_str(), "miss\nhit")).collect::<Vec<_>>());
+    let expected: String = names.iter().map(|name| format!("{name}:2: hit\n")).collect();
+    assert!(expected.len() > PAGE_BYTES && look(&world, &project, "", "hit").await.unwrap() == expected);
+}

@@ -120,6 +120,10 @@ async fn the_pages_of_a_diff_add_up_to_it() {
         }
         assert_eq!(joined, whole);
     }
+    // One diff that is left unfinished is not taken for another.
+    let next = world.repo.diff(&old, &new, None, 1, 7).await.unwrap().1.unwrap();
+    assert!(world.repo.diff(&new, &old, None, next, usize::MAX).await.unwrap().0.contains("-line"));
+    assert_eq!(world.repo.diff(&old, &new, None, next, usize::MAX).await.unwrap().0, whole[next as usize..]);
     assert_eq!(world.repo.diff(&old, &new, None, u64::MAX, 10).await.unwrap(), (String::new(), None));
 }
 
