@@ -51,6 +51,9 @@ test("a loop goes from the form to the user's branch", async ({ daemon, page, op
   await page.locator(".items button").first().click();
   await until("one item's diff", async () => `${await page.locator(".line.added").allTextContents()}` === "apples");
 
+  await button(page, "Report").click();
+  await sees(page.locator(".document [data-marker='2.']"), /^Add another fruit/);
+
   await button(page, "Land").click();
   await button(page.getByRole("dialog"), "Land").click();
   await sees(page.locator(".callout"), "Landed on");
@@ -89,19 +92,35 @@ test("a run is steered, paused, resumed, stopped, reopened and cancelled", async
   await hasStatus(page, "Incomplete");
 
   await button(page, "Resume").click();
+  await dialog.getByLabel("Guidance").fill("Try the other way");
   await dialog.getByLabel("Cycles").fill("many");
   await button(dialog, "Resume").click();
-  await sees(dialog.getByRole("alert"), "maxCycles");
+  await sees(dialog.getByRole("alert"), /\bCycles/);
   await dialog.getByLabel("Cycles").fill("20");
   await button(dialog, "Resume").click();
   await sees(page.locator(".line.added"), "item 2");
   await button(page, "Timeline").click();
   await atWork(3);
   await sees(page.locator(".facts"), "of 20");
+  const told = (await daemon.api(`messages?run=${id}`)).rows.map((message) => message.text);
+  assert.deepEqual(told, ["Try the other way", "Keep it short"]);
 
   await button(page, "Cancel").click();
   await button(dialog, "Cancel the run").click();
   await hasStatus(page, "Cancelled");
+});
+
+test("guidance given with Resume reaches the worker of a blocked item", async ({ daemon, page, open }) => {
+  const agent = `[ $AGENTLOOP_ROLE = worker ] && if told 'Write it in notes.txt'; then append notes.txt fruit; else append wrong.txt fruit; fi`;
+  const launch = { project: daemon.project("notes", agent), plan: "- [ ] a", verify: "test ! -e wrong.txt" };
+  const { id, items } = await daemon.run("plan", launch);
+  assert.equal(items[0].status, "blocked");
+  await open(`/runs/${id}`);
+  await button(page, "Resume").click();
+  await page.getByLabel("Guidance").fill("Write it in notes.txt");
+  await page.getByLabel("Cycles").fill("6");
+  await page.keyboard.press("Control+Enter");
+  await hasStatus(page, "Passed");
 });
 
 test("the launcher starts each other kind, and keeps what was typed when it is refused", async ({
@@ -127,6 +146,10 @@ test("the launcher starts each other kind, and keeps what was typed when it is r
   await open();
   await fill("Task", { Project: "nowhere", Prompt: "Shrink it" });
   await sees(page.getByRole("alert"), "nowhere");
+  await sees(page.getByRole("alert"), "set Create the project");
+  await page.getByLabel("Project", { exact: true }).fill("site");
+  await sees(page.getByRole("region", { name: "Preview" }), "Ready");
+  assert.equal(await page.getByRole("alert").count(), 0);
   await fill("Task", { Project: "site" });
   await hasStatus(page, "Done");
   await sees(page.locator("h1"), "Shrink it");

@@ -1,7 +1,7 @@
 // Photographs every view, empty and full, light and dark, wide and narrow, into the folder that it is given.
 // docs/dashboard.png is plan-dark-wide.png.
 import { join } from "node:path";
-import { launch, newPage, signIn } from "./browser.js";
+import { button, launch, newPage, signIn } from "./browser.js";
 import { chat } from "./chat.js";
 import { Daemon } from "./daemon.js";
 import { night, views } from "./night.js";
@@ -35,7 +35,9 @@ const browser = await launch();
 const daemon = await new Daemon({ maxConcurrent: 3, mcpBridge: { publicUrl: "https://agents.example" } }).start();
 try {
   await everyWay(async ({ visit }) => {
-    for (const name of ["overview", "runs", "messages", "events"]) await visit(`empty-${name}`, `/${name}`, ".empty");
+    await visit("empty-overview", "/", ".empty");
+    for (const name of ["runs", "messages", "events"]) await visit(`empty-${name}`, `/${name}`, ".empty");
+    await visit("empty-run", "/runs/missing", ".empty");
   });
   const runs = await night(daemon);
   const replay = daemon.write("replay.html", await (await daemon.fetch(`export?id=${runs.partial.id}`)).text());
@@ -51,6 +53,19 @@ try {
     await save("replay");
     await (await chat(page, daemon, "get_run", { id: runs.plan.id }, colorScheme)).card.locator(".items").waitFor();
     await save("widget");
+  });
+  const project = daemon.project("archive", "hold never");
+  for (const year of [2021, 2022, 2023, 2024]) await daemon.api("dispatch", { project, prompt: `Index ${year}` });
+  await everyWay(async ({ page, save, visit }) => {
+    await visit("queue-full", "/queue", ".row");
+    if (await button(page, "Menu").isVisible())
+      await button(page, "Menu")
+        .click()
+        .then(() => save("menu"));
+    await visit("launcher-metric", "/new?kind=metric", ".engines");
+    await signIn(page, daemon, `/runs/${runs.partial.id}`);
+    await button(page, "Resume").click();
+    await save("resume");
   });
 } finally {
   await browser.close();

@@ -1,9 +1,10 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { Action, RunView } from "../protocol";
+import { money } from "../ui/format";
 import { Icon, type IconName } from "../ui/Icon";
 import { isLive } from "../ui/status";
 import { post, request } from "./api";
-import { Field, type Name, requestOf, type Values } from "./fields";
+import { FIELDS, Field, type Name, requestOf, type Values } from "./fields";
 import { Dialog } from "./forms";
 import type { useAction } from "./live";
 
@@ -34,19 +35,29 @@ function Resume({ run, onClose }: Asking) {
   const [values, setValues] = useState<Values>({});
   const rounds: Name[] = run.kind === "task" ? [] : [run.kind === "plan" ? "maxCycles" : "maxIterations"];
   const names: Name[] = [...rounds, "maxCostUsd", "maxMinutes", "stopAt"];
-  const resume = () => post("control", { ...requestOf(values, names), id: run.id, action: "resume" });
+  const told = useRef("");
+  async function resume(form: FormData) {
+    // Guidance goes first, to reach the first worker, and only once if the budgets are then refused.
+    const text = String(form.get("text")).trim();
+    if (text && text !== told.current) await post("messages", { run: run.id, text });
+    told.current = text;
+    await post("control", { ...requestOf(values, names), id: run.id, action: "resume" });
+  }
+  const examples: Partial<Record<Name, string>> = {
+    ...Object.fromEntries(rounds.map((name) => [name, `${run.cycles} of ${run.maxCycles} spent`])),
+    maxCostUsd: run.costUsd === undefined ? "" : `${money(run.costUsd)} spent`,
+    stopAt: FIELDS.stopAt.example,
+  };
   return (
     <Dialog title="Resume this run" confirm="Resume" onSubmit={resume} onClose={onClose}>
+      <label class="field">
+        Guidance
+        <textarea name="text" rows={3} placeholder="How to get past what stopped it" />
+      </label>
       <p class="muted">Budgets count what it has spent so far, except minutes, which start again. All are optional.</p>
       <div class="fields limits">
         {names.map((name) => (
-          <Field
-            key={name}
-            name={name}
-            values={values}
-            onChange={setValues}
-            example={rounds.includes(name) ? `${run.maxCycles ?? ""}` : ""}
-          />
+          <Field key={name} name={name} values={values} onChange={setValues} example={examples[name]} />
         ))}
       </div>
     </Dialog>
@@ -107,7 +118,7 @@ export function Controls({ run, action }: { run: RunView; action: ReturnType<typ
         button("Replay", "save", "Save one HTML file that plays this run back", () =>
           action.run(() => saveReplay(run.id)),
         )}
-      {unfinished && button("Resume", "play", "Reopen it, with new budgets", () => setOpen("Resume"))}
+      {unfinished && button("Resume", "play", "Reopen it, with guidance or new budgets", () => setOpen("Resume"))}
       {run.landable && button("Land", "merge", "Merge its branch", () => setOpen("Land"), true)}
       {Open && <Open run={run} onClose={() => setOpen(undefined)} />}
     </>

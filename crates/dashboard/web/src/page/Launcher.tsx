@@ -14,7 +14,7 @@ import { Items } from "../ui/Items";
 import { Callout, Section, Tabs } from "../ui/parts";
 import { Inline } from "../ui/Text";
 import { post } from "./api";
-import { FIELDS, Field, type Name, requestOf, type Values } from "./fields";
+import { FIELDS, Field, labelled, type Name, requestOf, type Values } from "./fields";
 import { submitting, Trouble } from "./forms";
 import { type Loaded, useAction, useSettled } from "./live";
 import { engineState, readyFirst } from "./Rail";
@@ -89,13 +89,13 @@ function Preview({ dry, onVerify }: { dry: DryRun; onVerify: (command: string) =
     dry.maxCycles && `At most ${count(dry.maxCycles, dry.kind === "plan" ? "cycle" : "iteration")}.`,
     dry.setup && `Setup: \`${dry.setup}\``,
     dry.verify && `Check: \`${dry.verify}\``,
-    ...dry.notes,
+    ...dry.notes.map(labelled),
   ];
   return (
     <>
       {dry.problems.map((problem) => (
         <Callout key={problem} tone="red" icon="warning">
-          <Inline text={problem} />
+          <Inline text={labelled(problem)} />
         </Callout>
       ))}
       {dry.problems.length === 0 && (
@@ -127,14 +127,15 @@ let draft: Values = { direction: "lower" };
 export function Launcher({ state }: { state: StateView }) {
   const kind = (Object.keys(KINDS) as Kind[]).find((kind) => kind === params().kind) ?? "plan";
   const [values, setValues] = useState(draft);
+  const { busy, problem, run, dismiss } = useAction();
   function change(next: Values) {
     draft = next;
+    dismiss();
     setValues(next);
   }
   const engine = (values.engine as string | undefined) ?? state.defaultEngine;
   const request = requestOf({ ...values, engine }, ARGUMENTS[kind]);
   const preview = useDryRun(kind, request);
-  const { busy, problem, run } = useAction();
 
   async function launch() {
     const launched = await post(ROUTES[kind], request);
@@ -170,7 +171,10 @@ export function Launcher({ state }: { state: StateView }) {
               label="Kind"
               options={Object.entries(KINDS)}
               value={kind}
-              onChange={(kind) => setParams({ kind })}
+              onChange={(kind) => {
+                dismiss();
+                setParams({ kind });
+              }}
             />
             <p class="muted">{ABOUT[kind]}</p>
           </div>
@@ -189,7 +193,9 @@ export function Launcher({ state }: { state: StateView }) {
         </div>
         <div class="preview">
           <Section title="Preview">
-            {preview.data && <Preview dry={preview.data} onVerify={(verify) => change({ ...values, verify })} />}
+            {preview.data && !problem && (
+              <Preview dry={preview.data} onVerify={(verify) => change({ ...values, verify })} />
+            )}
             {missing.length > 0 && (
               <p class="card quiet">
                 Fill in the {new Intl.ListFormat("en").format(missing)} to see what this run would do.

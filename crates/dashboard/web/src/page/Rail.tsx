@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { EngineStatus, RunBrief, StateView } from "../protocol";
-import { clock } from "../ui/format";
+import { capital, clock } from "../ui/format";
 import { Icon, type IconName, type Tone } from "../ui/Icon";
 import { Mark, STATUSES } from "../ui/status";
+import { Inline } from "../ui/Text";
 import { followTheme, THEMES } from "../ui/themes";
 import { needCount } from "./NeedsYou";
 import { useNotifySwitch } from "./notify";
@@ -46,9 +47,11 @@ function Preferences() {
   );
 }
 
-function Link({ href, icon, children }: { href: string; icon?: IconName; children: ComponentChildren }) {
+type LinkProps = { href: string; icon?: IconName; title?: string; children: ComponentChildren };
+
+function Link({ href, icon, title, children }: LinkProps) {
   return (
-    <a href={href} aria-current={location.pathname === href ? "page" : undefined}>
+    <a href={href} title={title} aria-current={location.pathname === href ? "page" : undefined}>
       {icon && <Icon name={icon} />}
       {children}
     </a>
@@ -61,9 +64,11 @@ function Group({ title, runs }: { title: string; runs: RunBrief[] }) {
     <div class="group">
       <h2>{title}</h2>
       {runs.map((run) => (
-        <Link key={run.id} href={runUrl(run.id)}>
+        <Link key={run.id} href={runUrl(run.id)} title={`${capital(run.status)}: ${run.title}`}>
           <Mark look={STATUSES[run.status]} />
-          <span class="clip grow">{run.title}</span>
+          <span class="clip grow">
+            <Inline text={run.title} />
+          </span>
           {run.itemsTotal && <small>{`${run.itemsDone}/${run.itemsTotal}`}</small>}
         </Link>
       ))}

@@ -4,8 +4,8 @@ import type { RunDetail, StateView } from "../protocol";
 import { KINDS } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { MessageRow } from "../ui/Messages";
-import { Tabs } from "../ui/parts";
-import { Facts, Standing, Work } from "../ui/Run";
+import { Empty, Tabs } from "../ui/parts";
+import { Facts, Glance, Standing, Work } from "../ui/Run";
 import { StatusTag } from "../ui/status";
 import { Inline } from "../ui/Text";
 import { Controls } from "./Controls";
@@ -67,13 +67,24 @@ export function RunPage({ id, state }: { id: string; state: StateView }) {
     <nav class="crumbs" aria-label="Breadcrumb">
       <a href="/runs">Runs</a>
       <Icon name="right" />
-      <span class="clip">{detail?.run.title}</span>
+      <span class="clip">
+        <Inline text={detail?.run.title ?? id} />
+      </span>
     </nav>
   );
   if (!detail) {
     return (
       <View title={crumbs}>
-        <ReadTrouble problem={problem} />
+        {problem?.status === 404 ? (
+          <Empty icon="search" title="There is no such run">
+            <p>It may have been pruned, or the link may be cut short.</p>
+            <a class="button" href="/runs">
+              All runs
+            </a>
+          </Empty>
+        ) : (
+          <ReadTrouble problem={problem} />
+        )}
       </View>
     );
   }
@@ -82,13 +93,16 @@ export function RunPage({ id, state }: { id: string; state: StateView }) {
     <View title={crumbs} tools={<Controls run={run} action={action} />}>
       <div class="run">
         <header class="headline">
-          <h1>{run.title}</h1>
+          <h1>
+            <Inline text={run.title} />
+          </h1>
           <p>
             <StatusTag status={run.status} />
             <span class="muted">
               <Inline text={[KINDS[run.kind], run.activity].filter(Boolean).join(" · ")} />
             </span>
           </p>
+          <Glance run={run} />
         </header>
         <Facts run={run} />
         <div class="stack">

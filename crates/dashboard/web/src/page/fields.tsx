@@ -108,6 +108,14 @@ export function requestOf(values: Values, names: (keyof Launch)[]): Launch {
   return Object.fromEntries(entries);
 }
 
+/** The daemon names arguments, where a form has labels. A plain word in backticks may be a value, and stays. */
+export function labelled(text: string) {
+  return text.replace(/([Pp]ass )?`(\w+)`/g, (whole, verb: string | undefined, name: string, at: number) => {
+    if (!Object.hasOwn(FIELDS, name) || !(verb || at === 0 || /[A-Z]/.test(name))) return whole;
+    return `${verb?.replace("Pass", "Set").replace("pass", "set") ?? ""}**${FIELDS[name as Name].label}**`;
+  });
+}
+
 type Props = Partial<Spec> & { name: Name; values: Values; onChange: (values: Values) => void; required?: boolean };
 
 export function Field({ name, values, onChange, required, ...override }: Props) {

@@ -3,6 +3,7 @@ import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { Callout } from "../ui/parts";
 import { Inline } from "../ui/Text";
 import type { Problem } from "./api";
+import { labelled } from "./fields";
 import { useAction } from "./live";
 
 export function Trouble({ problem }: { problem?: Problem }) {
@@ -11,10 +12,10 @@ export function Trouble({ problem }: { problem?: Problem }) {
     <div role="alert">
       <Callout tone="red" icon="warning">
         <p>
-          <Inline text={problem.message} />
+          <Inline text={labelled(problem.message)} />
         </p>
         <p class="muted">
-          <Inline text={problem.remedy ?? ""} />
+          <Inline text={labelled(problem.remedy ?? "")} />
         </p>
       </Callout>
     </div>

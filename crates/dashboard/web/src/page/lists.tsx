@@ -96,6 +96,7 @@ export function Runs() {
   );
   const empty = (
     <Empty icon="history" title={filtered ? "No run matches" : "No runs yet"}>
+      {!filtered && <p>Every run is listed here, with how it ended and what it cost.</p>}
       <a class="button" href={filtered ? "/runs" : "/new"}>
         {filtered ? "Clear the filters" : "Start a run"}
       </a>
@@ -121,6 +122,7 @@ export function Messages({ state }: { state: StateView }) {
   const kind = params().kind as MessageKind | undefined;
   const pages = usePages({ kind });
   const loaded = useLive("messages", { kind, cursor: pages.cursor });
+  const open = new Set(state.status.needsYou.questions.map((question) => question.id));
   const tools = (
     <Tabs
       look="segments"
@@ -146,6 +148,11 @@ export function Messages({ state }: { state: StateView }) {
             {messages.map((message) => (
               <MessageRow key={message.id} message={message}>
                 <RunLink state={state} id={message.run} />
+                {open.has(message.id) && (
+                  <a class="link answer" href="/">
+                    Answer
+                  </a>
+                )}
               </MessageRow>
             ))}
           </ul>
@@ -173,6 +180,9 @@ export function EventList({ state, run }: { state: StateView; run?: string }) {
   const empty = (
     <Empty icon="pulse" title="Nothing has happened yet">
       <p>Start a run, and each launch, checkpoint, wait and end is recorded here.</p>
+      <a class="button" href="/new">
+        Start a run
+      </a>
     </Empty>
   );
   const row = (event: Event) => (

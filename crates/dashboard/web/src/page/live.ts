@@ -112,7 +112,8 @@ export function useAction() {
       setState({ problem: problem as Problem });
     }
   }
-  return { ...state, run };
+  const dismiss = () => state.problem && setState({});
+  return { ...state, run, dismiss };
 }
 
 /** `value`, once it has stood still for `ms`. */

@@ -68,8 +68,13 @@ function App() {
   }, [needs, title]);
   useEffect(() => {
     const close = () => setMenu(false);
+    const onEscape = (event: KeyboardEvent) => event.key === "Escape" && close();
     addEventListener("popstate", close);
-    return () => removeEventListener("popstate", close);
+    addEventListener("keydown", onEscape);
+    return () => {
+      removeEventListener("popstate", close);
+      removeEventListener("keydown", onEscape);
+    };
   }, []);
 
   if (!state) {

@@ -4,6 +4,7 @@ import { capital, clock, figure, KINDS, money } from "../ui/format";
 import { tallyText } from "../ui/Items";
 import { Ago } from "../ui/parts";
 import { Mark, Progress, STATUSES, Tag } from "../ui/status";
+import { Inline } from "../ui/Text";
 import { runUrl } from "./router";
 
 export function titleOf({ status }: StateView, id?: string) {
@@ -14,7 +15,7 @@ export function RunLink({ state, id }: { state: StateView; id?: string }) {
   if (!id) return null;
   return (
     <a class="link clip" href={runUrl(id)}>
-      {titleOf(state, id) ?? `Run ${id}`}
+      <Inline text={titleOf(state, id) ?? `Run ${id}`} />
     </a>
   );
 }
@@ -48,7 +49,9 @@ function RunRow({ run }: { run: RunBrief }) {
       <Mark look={look} />
       <span class="what">
         <span>
-          <strong class="clip">{run.title}</strong>
+          <strong class="clip">
+            <Inline text={run.title} />
+          </strong>
           {run.landed && (
             <Tag tone="purple" icon="merge">
               Landed

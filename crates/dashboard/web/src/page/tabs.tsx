@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { ReadRun, RunDetail, SessionView, TextPage } from "../protocol";
 import { Diff } from "../ui/Diff";
+import { Document } from "../ui/Document";
 import { capital, compact, cycleName, money } from "../ui/format";
 import { Icon } from "../ui/Icon";
 import { Elapsed, Empty } from "../ui/parts";
@@ -170,11 +171,7 @@ export function DiffTab({ detail: { run, timeline } }: Props) {
 export function DocumentTab({ detail: { run, timeline }, part }: Props & { part: "report" | "worklog" }) {
   return (
     <Paged version={`${timeline.length} ${run.status} ${run.landing?.status}`} request={{ id: run.id, part }}>
-      {(text) => (
-        <div class="card document">
-          <Text text={text} lines={2000} />
-        </div>
-      )}
+      {(text) => <Document text={text} />}
     </Paged>
   );
 }

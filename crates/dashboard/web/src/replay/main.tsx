@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Cycle, Replay } from "../protocol";
 import { Diff } from "../ui/Diff";
 import { capital, cycleName, duration, KINDS } from "../ui/format";
@@ -8,7 +8,8 @@ import { MessageRow } from "../ui/Messages";
 import { Callout, Empty, Tabs } from "../ui/parts";
 import { Facts, Standing, Work } from "../ui/Run";
 import { StatusTag } from "../ui/status";
-import { place, Timeline, workerOf } from "../ui/Timeline";
+import { Inline } from "../ui/Text";
+import { outcomeOf, place, Timeline, workerOf } from "../ui/Timeline";
 import { Transcript } from "../ui/Transcript";
 import { followTheme } from "../ui/themes";
 import { detailAt, moments } from "./frames";
@@ -39,16 +40,12 @@ function Scrubber({ position, onSeek }: { position: number; onSeek: (position: n
       </button>
       <div class="grow">
         <div class="marks">
-          {all.map(
-            (moment, i) =>
-              "cycle" in moment && (
-                <span
-                  key={i}
-                  data-outcome={replay.detail.timeline[moment.cycle]?.outcome}
-                  style={{ left: `${(100 * i) / END}%` }}
-                />
-              ),
-          )}
+          {all.map((moment, i) => {
+            const cycle = "cycle" in moment && replay.detail.timeline[moment.cycle];
+            if (!cycle) return null;
+            const [[, tone]] = outcomeOf(cycle, replay.detail.run.kind);
+            return <span key={i} data-tone={tone} style={{ left: `${(100 * i) / END}%` }} />;
+          })}
         </div>
         <input
           type="range"
@@ -75,17 +72,22 @@ function Player() {
   const step = past.findLast((moment) => "session" in moment);
   const session = step && detail.sessions.find(({ number }) => number === replay.detail.sessions[step.session]?.number);
   const diff = replay.diffs.find(({ cycle }) => cycle === diffCycle);
+  const history = useRef<HTMLDivElement>(null);
 
+  function show(tab: string) {
+    setTab(tab);
+    history.current?.scrollIntoView({ block: "nearest" });
+  }
   function showDiff(cycle: number) {
     setDiffCycle(cycle);
-    setTab("diff");
+    show("diff");
   }
   function showTranscript(cycle: Cycle) {
     const { sessions } = replay.detail;
     const worker = workerOf(sessions, cycle);
     const index = worker ? sessions.indexOf(worker) : -1;
     if (index >= 0) setPosition(all.findLastIndex((moment) => "session" in moment && moment.session === index));
-    setTab("transcript");
+    show("transcript");
   }
   const tabs: [string, string][] = [
     ["transcript", "Transcript"],
@@ -100,7 +102,9 @@ function Player() {
             <Icon name="logo" tone="accent" />
             agentloop replay
           </small>
-          <h1>{run.title}</h1>
+          <h1>
+            <Inline text={run.title} />
+          </h1>
           <p>
             <StatusTag status={run.status} />
             <span class="muted">{KINDS[run.kind]}</span>
@@ -110,9 +114,8 @@ function Player() {
         <div class="stack">
           <Standing run={run} />
           <Work detail={detail} at={at} onDiff={showDiff} />
-          <Timeline run={run} cycles={timeline} onDiff={showDiff} onTranscript={showTranscript} />
         </div>
-        <div class="history">
+        <div class="history" ref={history}>
           <Tabs label="Parts of the run" options={tabs} value={tab} onChange={setTab} />
           {tab === "transcript" &&
             (step && session ? (
@@ -154,6 +157,9 @@ function Player() {
               ))}
             </ul>
           )}
+        </div>
+        <div>
+          <Timeline run={run} cycles={timeline} onDiff={showDiff} onTranscript={showTranscript} />
         </div>
       </main>
       <Scrubber position={position} onSeek={setPosition} />

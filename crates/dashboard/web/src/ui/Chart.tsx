@@ -132,10 +132,14 @@ export function Chart({ status, cycles }: { status: LoopStatus; cycles: Cycle[] 
   };
   const ready = cycles.some((cycle) => cycle.value !== undefined);
   return (
-    <div class="card chart">
+    <div class="card chart" data-ready={ready}>
       <MetricFigures status={status} />
       <div class="plot" ref={box}>
-        {ready ? width > 0 && <Plot status={status} cycles={cycles} width={width} /> : <p>No measurement yet.</p>}
+        {ready ? (
+          width > 0 && <Plot status={status} cycles={cycles} width={width} />
+        ) : (
+          <p>The chart starts with the baseline’s measurement.</p>
+        )}
       </div>
       <ul class="legend">
         {Object.entries(legend).map(

@@ -66,6 +66,7 @@ export function Items({ items, maxTries, most = 12, opener }: Props) {
                 <Inline text={item.title} />
               </span>
               {item.status === "done" && item.tries > 1 && <small>{item.tries} tries</small>}
+              {item.status === "done" && item.checkPassed === false && <small data-tone="red">check failed</small>}
               {open ? (
                 <button type="button" {...look} title="Show its diff" onClick={open}>
                   {label}

@@ -61,6 +61,20 @@ export function Standing({ run }: { run: RunView }) {
   );
 }
 
+/** The few facts that stay in sight on a narrow screen, where the rest go below. */
+export function Glance({ run }: { run: RunView }) {
+  return (
+    <p class="glance">
+      <small>
+        {run.project && `${run.project} · `}
+        <Elapsed from={run.createdAt} to={run.endedAt} />
+        {run.costUsd !== undefined && ` · ${money(run.costUsd)}`}
+      </small>
+      <Confinement run={run} />
+    </p>
+  );
+}
+
 /** `at` fixes the time, for a replay. */
 export function Facts({ run, at }: { run: RunView; at?: number }) {
   const cycles = run.kind !== "task" && `${run.cycles}${run.maxCycles ? ` of ${run.maxCycles}` : ""}`;
@@ -76,7 +90,7 @@ export function Facts({ run, at }: { run: RunView; at?: number }) {
     ["Engine", [run.engine, run.model].filter(Boolean).join(" · ")],
     ["Check", run.verify ? <span class="mono">{run.verify}</span> : "None"],
     [`${cycleName(run.kind)}s`, cycles],
-    ["Started", clock(run.createdAt)],
+    ["Launched", clock(run.createdAt)],
     ["Duration", <Elapsed key="elapsed" from={run.createdAt} to={at ?? run.endedAt} />],
     ["Cost", run.costUsd !== undefined && money(run.costUsd)],
     ["Tokens", run.tokens !== undefined && compact(run.tokens)],

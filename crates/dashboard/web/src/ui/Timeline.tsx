@@ -17,7 +17,7 @@ const OUTCOMES: Record<Outcome, [Look, string]> = {
 };
 
 /** In a metric loop a discard is routine, not a failure. */
-function outcomeOf(cycle: Cycle, kind: Kind): [Look, string] {
+export function outcomeOf(cycle: Cycle, kind: Kind): [Look, string] {
   if (kind === "metric" && cycle.outcome === "accepted") return [["passed", "green"], "Kept"];
   if (kind === "metric" && cycle.outcome === "rejected") return [["slashed", "gray"], "Discarded"];
   return OUTCOMES[cycle.outcome];
@@ -43,6 +43,13 @@ export const workerOf = (sessions: SessionView[], { number, item, at }: Cycle) =
       session.role === "worker" && session.cycle === number && session.item === item && session.startedAt <= at,
   );
 
+/** A failed check's reason ends with some of its output, which reads best apart and in a fixed width. */
+function wordsOf({ detail, worker, check }: Cycle): [words?: string, excerpt?: string] {
+  const [reason, ...rest] = detail?.split("\n") ?? [];
+  const excerpt = rest.join("\n").trim();
+  return excerpt && check?.output?.includes(excerpt) ? [reason, excerpt] : [detail || worker];
+}
+
 type Links = { cycles: Cycle[]; onDiff: (cycle: number) => void; onTranscript: (cycle: Cycle) => void };
 
 function CycleCard({ cycle, cycles, run, onDiff, onTranscript }: Links & { cycle: Cycle; run: RunView }) {
@@ -51,7 +58,7 @@ function CycleCard({ cycle, cycles, run, onDiff, onTranscript }: Links & { cycle
   const diff = cycleShowing(cycles, commit);
   const baseline = cycle.outcome === "baseline";
   const spent = [cycle.durationMs && duration(cycle.durationMs), cycle.costUsd && money(cycle.costUsd)];
-  const words = cycle.detail || cycle.worker;
+  const [words, excerpt] = wordsOf(cycle);
   return (
     <li>
       <Mark look={look} />
@@ -64,6 +71,7 @@ function CycleCard({ cycle, cycles, run, onDiff, onTranscript }: Links & { cycle
           <small class="end">{spent.filter(Boolean).join(" · ")}</small>
         </header>
         {words && <Text text={words} lines={4} />}
+        {excerpt && <Text text={excerpt} lines={4} mono />}
         <div class="folds">
           {cycle.detail && cycle.worker && (
             <details>
@@ -71,7 +79,7 @@ function CycleCard({ cycle, cycles, run, onDiff, onTranscript }: Links & { cycle
               <Text text={cycle.worker} />
             </details>
           )}
-          {cycle.check?.output && (
+          {cycle.check?.output && cycle.check.output.trim() !== excerpt && (
             <details>
               <summary>Check output{cycle.check.exitCode ? ` (exit ${cycle.check.exitCode})` : ""}</summary>
               <Text text={cycle.check.output} lines={30} mono />

@@ -16,7 +16,9 @@ export function RunCard({ run, stale }: { run: RunView; stale?: boolean }) {
     <>
       <header>
         <div class="grow">
-          <h1>{run.title}</h1>
+          <h1>
+            <Inline text={run.title} />
+          </h1>
           <small>{line(run.project, KINDS[run.kind], run.activity)}</small>
         </div>
         <StatusTag status={run.status} />
@@ -51,7 +53,9 @@ export function DryRunCard({ dry }: { dry: DryRun }) {
     <>
       <header>
         <div class="grow">
-          <h1>{dry.title}</h1>
+          <h1>
+            <Inline text={dry.title} />
+          </h1>
           <small>{line(dry.project, KINDS[dry.kind], dry.engine, dry.verify && `check: ${dry.verify}`)}</small>
         </div>
         <Tag icon="dashed">Dry run</Tag>
