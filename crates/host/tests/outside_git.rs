@@ -26,7 +26,7 @@ async fn lfs_files_are_content_on_disk_and_pointers_in_trees() {
     workspace.remove().await.unwrap();
     assert_eq!(world.own_files(), before);
 
-    world.repo.land(&world.repo.prepare_landing("main", &commit, false, "Land").await.unwrap()).await.unwrap();
+    world.repo.land(&world.repo.prepare_landing("main", &commit, None, false, "Land").await.unwrap()).await.unwrap();
     assert_eq!((read(&world.root, "a.bin"), read(&world.root, "b.bin")), ("two".into(), "three".into()));
     assert!(!world.root.join(".git/hooks").exists());
 }
@@ -45,7 +45,11 @@ async fn an_lfs_server_that_an_agent_names_is_never_asked() {
         let commit = world.checkpoint(&workspace).await;
         workspace.restore(&start).await.unwrap();
         workspace.restore(&commit).await.unwrap();
-        world.repo.land(&world.repo.prepare_landing("main", &commit, false, "Land").await.unwrap()).await.unwrap();
+        world
+            .repo
+            .land(&world.repo.prepare_landing("main", &commit, None, false, "Land").await.unwrap())
+            .await
+            .unwrap();
     };
     tokio::select! {
         () = run => assert_eq!([read(&world.dir(), "a.bin"), read(&world.root, "a.bin")], [pointer.as_str(); 2]),

@@ -59,7 +59,7 @@ pub enum Place {
 /// Matches as `.gitignore` does: a pattern with no `/` applies at any depth, and a folder covers what it holds.
 pub fn globs(argument: &str, patterns: &[String]) -> Result<GlobSet> {
     let refuse = |cause: String| {
-        Error::invalid(cause, "Use patterns relative to the project, such as `tests/`, `src/**/*.rs` or `Makefile`.")
+        Error::invalid(cause, "Use patterns relative to the project, such as `tests/`, `src/**/*.rs` or `./Makefile`.")
     };
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {

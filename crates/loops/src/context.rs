@@ -60,6 +60,8 @@ pub struct Reply {
     pub message: String,
     /// Why the session ended before the agent had finished.
     pub cut_short: Option<String>,
+    /// Text files that a worker wrote and that no snapshot holds.
+    pub ignored: Vec<String>,
 }
 
 /// The gates' results. The scenarios run only if the check is not red.
@@ -88,14 +90,14 @@ pub trait Context: Send + Sync {
 
     /// What a critic or a supervisor changes is dropped.
     async fn session(&self, ask: Ask) -> Flow<Reply>;
-    /// Runs a command on the main desk's files, and drops what it changes.
-    async fn check(&self, command: &str) -> Flow<CheckOutcome>;
+    /// Runs a command on a desk's files, and drops what it changes in those that snapshots hold.
+    async fn check(&self, desk: Desk, command: &str) -> Flow<CheckOutcome>;
     /// Like `check`, but never while another run evaluates.
-    async fn evaluate(&self, command: &str) -> Flow<CheckOutcome>;
+    async fn evaluate(&self, desk: Desk, command: &str) -> Flow<CheckOutcome>;
     /// Runs the held-out scenarios, if the run has any, on a copy of the main desk.
     async fn holdout(&self) -> Flow<Option<HoldoutResult>>;
     /// Runs the gates on the main desk's tree in a new worktree, as anyone who checks out the branch would. `None` if
-    /// that could tell nothing new, because the desk holds no file beyond its tree.
+    /// that could tell nothing new, because no agent has run, or the run has no gates or no worktree.
     async fn prove(&self) -> Flow<Option<Proof>>;
     /// Those of `paths` that do not parse in `tree`, each with the parser's words.
     async fn syntax_errors(&self, tree: &str, paths: &[String]) -> Flow<Vec<(String, String)>>;
@@ -106,6 +108,8 @@ pub trait Context: Send + Sync {
     async fn snapshot(&self, desk: Desk) -> Flow<String>;
     /// Makes the desk's files equal `tree`; what they were stays reachable. In place it does nothing.
     async fn restore(&self, desk: Desk, tree: &str) -> Flow<()>;
+    /// Removes a desk that holds nobody's work, so that its next use finds it new.
+    async fn renew(&self, desk: Desk) -> Flow<()>;
     async fn changes(&self, from: &str, to: &str) -> Flow<Vec<FileChange>>;
     /// At most `bytes` of the diff, and whether there is more.
     async fn diff(&self, from: &str, to: &str, bytes: usize) -> Flow<(String, bool)>;

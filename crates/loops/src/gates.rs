@@ -8,7 +8,7 @@ use crate::{Context, Desk, Flow, Halt, Proof};
 /// How much of a check's output is kept, and shown to agents.
 const OUTPUT_BYTES: usize = 6_000;
 const UNPROVED: &str = "The check was green in the run's workspace, but red in a new checkout of the same commit. \
-    It may need a file that git ignores, or be flaky.";
+    It may need a file that git ignores or an empty folder, or be flaky.";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Gates {
@@ -17,15 +17,14 @@ pub(crate) struct Gates {
     pub holdout: Option<HoldoutResult>,
     /// `check` is from before a change from outside, or from before the run ended and was resumed.
     stale: bool,
-    /// The gates are known to be green without the workspace's ignored files.
-    #[serde(default)]
+    /// The gates are known to be green in a new checkout.
     proved: bool,
 }
 
-/// Runs `verify`, if the run has one, on the main desk.
-pub(crate) async fn verify(cx: &dyn Context) -> Flow<Option<CheckResult>> {
+/// Runs `verify`, if the run has one.
+pub(crate) async fn verify(cx: &dyn Context, desk: Desk) -> Flow<Option<CheckResult>> {
     let Some(command) = &cx.brief().verify else { return Ok(None) };
-    Ok(Some(bounded(cx.check(command).await?.result)))
+    Ok(Some(bounded(cx.check(desk, command).await?.result)))
 }
 
 /// The output of a check that passed tells nobody anything.
@@ -55,7 +54,7 @@ impl Gates {
     /// The first run of the check, before any session.
     pub async fn baseline(cx: &dyn Context) -> Flow<Self> {
         let Some(command) = &cx.brief().verify else { return Ok(Self::default()) };
-        let outcome = cx.check(command).await?;
+        let outcome = cx.check(Desk::Main, command).await?;
         let check = bounded(outcome.result);
         if outcome.unstartable {
             return Err(Halt::Pause(Error::unavailable(
@@ -83,7 +82,7 @@ impl Gates {
     /// The check's result on `tree`: the known one if that is the checkpoint's and green, else a new one.
     pub async fn verify(&self, cx: &dyn Context, tree: &str) -> Flow<Option<CheckResult>> {
         let known = !tree.is_empty() && tree == cx.head().tree && !self.stale && !self.is_red();
-        if known { Ok(self.check.clone()) } else { verify(cx).await }
+        if known { Ok(self.check.clone()) } else { verify(cx, Desk::Main).await }
     }
 
     /// Completes the evidence on the last checkpoint, whatever else lies on the desk. Gives what stands against a pass.
@@ -98,7 +97,7 @@ impl Gates {
     /// The same for the main desk as it stands.
     pub async fn settle_desk(&mut self, cx: &dyn Context) -> Flow<Option<String>> {
         if self.stale {
-            *self = Self::with(verify(cx).await?);
+            *self = Self::with(verify(cx, Desk::Main).await?);
         }
         // An earlier pass is not enough: the scenarios may have changed since.
         let failed = self.holdout.as_ref().is_some_and(|holdout| holdout.failed > 0 && holdout.void.is_none());

@@ -11,6 +11,7 @@ use crate::{Context, Flow, Place};
 
 const DIFF_BYTES: usize = 100_000;
 const VERDICT_BYTES: usize = 6_000;
+const SUMMARY_BYTES: usize = 800;
 pub(crate) const NO_VERDICT: &str = "Two critics in a row gave no readable verdict.";
 
 /// The start that all of a run's critics share, whatever they are asked.
@@ -54,14 +55,24 @@ pub(crate) async fn exhibit<'a>(
         .evidence("The diff", &diff))
 }
 
-/// Asks a fresh critic. `None` if it gave no verdict, or two that disagree.
-pub(crate) async fn verdict(cx: &dyn Context, turn: Turn, prompt: Prompt<'_>, again: bool) -> Flow<Option<Verdict>> {
+/// What a critic said.
+pub(crate) struct Opinion {
+    /// `None` if it gave none, or two that disagree.
+    pub verdict: Option<Verdict>,
+    /// The rest of its message, shortened.
+    pub summary: String,
+}
+
+/// Asks a fresh critic.
+pub(crate) async fn opinion(cx: &dyn Context, turn: Turn, prompt: Prompt<'_>, again: bool) -> Flow<Opinion> {
     let reminder =
         if again { "The last critic's verdict could not be read. End with exactly one VERDICT line." } else { "" };
     let prompt = prompt.section("A reminder", reminder).finish()?;
     let reply = cx.session(Turn { role: Role::Critic, ..turn }.ask(prompt)).await?;
     // What a session said before it was cut short was not its last word.
-    Ok(parse::verdict(&reply.message).filter(|_| reply.cut_short.is_none()))
+    let verdict = parse::verdict(&reply.message).filter(|_| reply.cut_short.is_none());
+    let rest: Vec<&str> = reply.message.lines().filter(|line| !line.to_lowercase().contains("verdict")).collect();
+    Ok(Opinion { verdict, summary: text::ends(rest.join("\n").trim(), SUMMARY_BYTES).into_owned() })
 }
 
 /// A verdict on work: accepted or not, its word, and the critic's reasons.
@@ -74,9 +85,9 @@ pub(crate) struct Ruling {
 
 impl Ruling {
     /// `None` for the verdicts of polishing, which say nothing on whether work is acceptable.
-    pub fn of(verdict: Option<Verdict>) -> Option<Self> {
+    pub fn of(Opinion { verdict, summary }: Opinion) -> Option<Self> {
         let (accepted, word, detail) = match verdict? {
-            Verdict::Pass => (true, "PASS", String::new()),
+            Verdict::Pass => (true, "PASS", summary),
             Verdict::Continue(detail) => (true, "CONTINUE", detail),
             Verdict::Fail(fixes) => (false, "FAIL", fixes),
             Verdict::Improve(_) | Verdict::Ship => return None,
@@ -97,7 +108,7 @@ impl Ruling {
 }
 
 /// The changes by which a check can be made to pass without the work being done.
-pub(crate) fn sensitive(changes: &[FileChange]) -> Vec<String> {
+fn sensitive(changes: &[FileChange]) -> Vec<String> {
     let sensitive = |change: &&FileChange| {
         let path = change.path.to_lowercase();
         is_build_file(&path) || (change.kind != ChangeKind::Added && is_test(&path))

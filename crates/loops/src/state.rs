@@ -7,7 +7,7 @@ use crate::goal::Goal;
 use crate::metric::Metric;
 use crate::plan::Plan;
 use crate::task::Task;
-use crate::{Brief, Context, Flow};
+use crate::{Brief, Context, Desk, Flow};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +59,14 @@ impl State {
             Self::Plan(plan) => plan.step(cx).await,
             Self::Metric(metric) => metric.step(cx).await,
             Self::Goal(goal) => goal.step(cx).await,
+        }
+    }
+
+    /// Before a run's worktrees go: keeps what its parallel workers have in hand. `desks` has the tree of each.
+    pub async fn shelve(&mut self, cx: &dyn Context, desks: &[(Desk, String)]) -> Flow<()> {
+        match self {
+            Self::Goal(goal) => goal.shelve(cx, desks).await,
+            Self::Task(_) | Self::Plan(_) | Self::Metric(_) => Ok(()),
         }
     }
 

@@ -11,6 +11,7 @@ use crate::{Ask, Context, Desk, Flow, Place};
 
 /// The part of every worker's and fixer's prompt that says how it works and how it answers.
 pub(crate) const RULES: &str = include_str!("../prompts/working.md");
+pub(crate) const INTERRUPTED: &str = include_str!("../prompts/interrupted.md");
 const WORDS_BYTES: usize = 4_000;
 /// Fresh workers that one try may get because its worker stopped for a dependency.
 const FETCHES: u32 = 3;
@@ -67,7 +68,7 @@ impl Turn {
 
     /// `None`: the worker stopped for a dependency, which has been fetched. Hold the turn again with `handover`.
     pub async fn work(self, cx: &dyn Context, prompt: Prompt<'_>, handover: &mut Handover) -> Flow<Option<Work>> {
-        let interrupted = if cx.interrupted() { include_str!("../prompts/interrupted.md") } else { "" };
+        let interrupted = if cx.interrupted() { INTERRUPTED } else { "" };
         let prompt = prompt.section("An earlier session was interrupted", interrupted);
         let prompt =
             prompt.evidence("The last worker stopped for a dependency; its edits are still here", &handover.note);
@@ -78,13 +79,18 @@ impl Turn {
         let words = text::ends(words.unwrap_or(&reply.message).trim(), WORDS_BYTES).into_owned();
         let mut remarks = Vec::from_iter(reply.cut_short.map(|why| format!("The worker was cut short. {why}")));
         remarks.extend(undo_forbidden(cx, self.desk).await?);
+        if !reply.ignored.is_empty() {
+            let paths = text::list(&reply.ignored, 10);
+            remarks
+                .push(format!("The branch will lack these, which git ignores (fine for a build's output): {paths}."));
+        }
 
         if let Some(fetch) = cx.fetch(self.desk).await? {
             let result = match fetch.passed {
                 true => "The daemon has fetched the dependencies.".to_owned(),
                 false => format!("Fetching the dependencies {}", describe(&bounded(fetch))),
             };
-            let stopped = report.as_ref().is_some_and(|report| report.status != ReportStatus::Done);
+            let stopped = report.as_ref().is_some_and(|report| report.status == ReportStatus::Failed);
             if stopped && handover.fetches < FETCHES {
                 *handover = Handover { fetches: handover.fetches + 1, note: format!("It said: {words}\n{result}") };
                 return Ok(None);

@@ -7,6 +7,7 @@ use agentloop_loops::Place;
 use agentloop_protocol::{Error, EventKind, ItemStatus, LandRun, Landing, LandingStatus, Result, RunView, Status};
 
 use crate::Runner;
+use crate::record::Landed;
 use crate::run::Run;
 use crate::runner::Shared;
 use crate::shift::Shift;
@@ -26,8 +27,8 @@ impl Runner {
 async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> {
     let _admitting = shared.admitting.lock().await;
     let (view, spec) = (shared.view(&run.id)?, shared.spec(&run.id)?);
-    // Chats repeat their calls.
-    if view.landing.as_ref().is_some_and(|landing| landing.status != LandingStatus::Refused) {
+    let status = view.landing.as_ref().map(|landing| landing.status);
+    if status == Some(LandingStatus::Checking) {
         return Ok(());
     } else if view.status.is_live() {
         return Err(Error::conflict(
@@ -47,13 +48,27 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
         ));
     };
     let repo = shared.git()?.repo(git.repo.clone());
-    let tip = repo.branch_tip(branch).await?.ok_or_else(|| {
+    let (tip, landed) = (repo.branch_tip(branch).await?, standing(&repo, run, origin).await?);
+    // Chats repeat their calls.
+    if status == Some(LandingStatus::Landed)
+        && landed.as_ref().is_some_and(|landed| tip.as_ref().is_none_or(|tip| *tip == landed.tip))
+    {
+        return Ok(());
+    }
+    let tip = tip.ok_or_else(|| {
         Error::conflict(format!("The branch `{branch}` does not exist."), "There is nothing to land.")
     })?;
     let done = view.items.iter().filter(|item| item.status == ItemStatus::Done && item.checkpoint.is_some());
     let body: String = done.map(|item| format!("- {}\n", item.title)).collect();
     let subject = if squash { view.title.clone() } else { format!("Merge {branch}: {}", view.title) };
-    let prepared = repo.prepare_landing(origin, &tip, squash, format!("{subject}\n\n{body}").trim_end()).await?;
+    let mut since = None;
+    if let Some(Landed { tip: earlier, commit }) = &landed
+        && repo.is_ancestor(earlier, &tip).await.unwrap_or(false)
+        && !repo.is_ancestor(commit, &tip).await?
+    {
+        since = Some(earlier.as_str());
+    }
+    let prepared = repo.prepare_landing(origin, &tip, since, squash, format!("{subject}\n\n{body}").trim_end()).await?;
 
     let green = matches!(view.status, Status::Done | Status::Passed | Status::Partial);
     let proven = green && !prepared.moved && run.record(|record| record.position.head.commit == tip);
@@ -73,6 +88,14 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
         }
     });
     Ok(())
+}
+
+/// The run's last landing, unless the user has taken it off `origin` again.
+pub(crate) async fn standing(repo: &Repo, run: &Run, origin: &str) -> Result<Option<Landed>> {
+    let Some(landed) = run.record(|record| record.landed.clone()) else { return Ok(None) };
+    let Some(onto) = repo.branch_tip(origin).await? else { return Ok(None) };
+    // git fails on a commit that it has collected.
+    Ok(repo.is_ancestor(&landed.commit, &onto).await.unwrap_or(false).then_some(landed))
 }
 
 async fn check_and_land(shared: &Arc<Shared>, run: &Arc<Run>, repo: &Repo, prepared: &Prepared) -> Result<()> {
@@ -103,6 +126,9 @@ async fn mark(
     };
     let commit = (status == LandingStatus::Landed).then(|| prepared.commit.clone());
     let marked = run.update(shared, |draft| {
+        if let Some(commit) = commit.clone() {
+            draft.record.landed = Some(Landed { tip: prepared.from.clone(), commit });
+        }
         draft.view.landable = status == LandingStatus::Refused;
         draft.view.landing = Some(Landing { status, into, commit, reason });
         draft.events.push(event);

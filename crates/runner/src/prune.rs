@@ -6,6 +6,7 @@ use agentloop_loops::{Desk, Place};
 use agentloop_protocol::{Doing, LandingStatus, Prune, Pruned, Result};
 
 use crate::budgets::within;
+use crate::land::standing;
 use crate::runner::Shared;
 use crate::spec::refs_of;
 use crate::{Runner, now};
@@ -52,16 +53,19 @@ async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
         if let Some(branch) = git.branch.as_ref().filter(|_| spec.brief.place == Place::Worktree)
             && let Some(tip) = repo.branch_tip(branch).await?
         {
-            let head = shared.run(id).ok().map(|run| run.record(|record| record.position.head.commit.clone()));
-            let mut merged =
-                tip == git.base.commit || (landing == Some(LandingStatus::Landed) && head.as_ref() == Some(&tip));
-            if let Some(origin) = git.origin.as_ref().filter(|_| !merged)
-                && let Some(origin) = repo.branch_tip(origin).await?
+            // With an empty branch, files that git ignores may be all that the run made.
+            let empty = tip == git.base.commit;
+            let mut merged = empty && !refs.iter().any(|name| name.contains("/ignored-"));
+            if let Some(origin) = git.origin.as_ref().filter(|_| !empty)
+                && let Some(onto) = repo.branch_tip(origin).await?
             {
-                merged = repo.is_ancestor(&tip, &origin).await?;
+                merged = repo.is_ancestor(&tip, &onto).await?;
+                if let (false, Ok(run)) = (merged, shared.run(id)) {
+                    merged = standing(repo, &run, origin).await?.is_some_and(|landed| landed.tip == tip);
+                }
             }
             unique |= !merged;
-            if repo.is_checked_out(branch).await? {
+            if repo.is_checked_out_beside(branch, &home.worktree(id, Desk::Main)).await? {
                 return Ok(false);
             }
             refs.push(format!("refs/heads/{branch}"));

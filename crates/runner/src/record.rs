@@ -22,6 +22,16 @@ pub(crate) struct Record {
     pub outside: Outside,
     /// The run has ended; only the tidying up is left.
     pub ending: Option<Ending>,
+    pub landed: Option<Landed>,
+}
+
+/// A run's last landing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Landed {
+    /// Where the run's branch was.
+    pub tip: String,
+    /// What it became on the user's branch.
+    pub commit: String,
 }
 
 /// Where a run's work stands.
@@ -35,7 +45,6 @@ pub(crate) struct Position {
     /// The tree whose dependencies the main desk has.
     pub fetched: String,
     /// The manifests whose last fetch failed.
-    #[serde(default)]
     pub unfetched: Vec<String>,
     /// Where the branch may still be: it moves after the transaction.
     pub moving_from: Option<String>,
@@ -85,6 +94,7 @@ impl Record {
             unsettled: false,
             outside,
             ending: None,
+            landed: None,
         }
     }
 

@@ -139,3 +139,37 @@ async fn a_task_at_work_says_how_to_make_it_hear_a_message() {
     daemon.control(&id, "resume").await;
     assert_eq!(daemon.ended(&id).await.status, Status::Done);
 }
+
+#[tokio::test]
+async fn a_question_is_asked_although_a_manifest_changed_and_in_place_its_edits_stand_apart() {
+    let script = r#"[ $ITEM = 1 ] && { echo '{"dependencies":{"a":"1"}}' >package.json; report question 'Drop it?'; }"#;
+    let (daemon, repo) = shop(script, &[("package.json", "{}")]).await;
+    agentloop_testkit::executable(&daemon.dir.join("bin/npm"), "#!/bin/sh\n");
+    for in_place in [false, true] {
+        let id = daemon.launch("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "inPlace": in_place})).await;
+        assert_eq!(daemon.reaches(&id, Status::Waiting).await.questions[0].text, "Drop it?");
+    }
+    assert_eq!(daemon.story(), "w1 w2 c2 w1 w2 c2");
+    assert_eq!(repo.git(&["log", "--format=%s"]), "Add a till\nasking: Add a cart\nstart");
+}
+
+#[tokio::test]
+async fn sessions_that_die_before_they_give_a_cost_still_count_toward_the_cap() {
+    let usage = r#"{"type":"assistant","message":{"id":"m","content":[],"usage":{"input_tokens":600000}}}"#;
+    let (daemon, _repo) = shop(&format!("echo '{usage}'; exit 9"), &[]).await;
+    let run = daemon.run("dispatch_task", json!({"prompt": "Go", "maxCostUsd": 1})).await;
+    assert_eq!((run.status, daemon.story(), run.cost_usd), (Status::Incomplete, "w w".into(), None));
+}
+
+#[tokio::test]
+async fn a_resumed_run_does_not_move_a_branch_that_the_user_has_checked_out() {
+    let (daemon, repo) = shop("", &[]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "maxCycles": 1})).await;
+    repo.git(&["switch", "-q", branch(&run)]);
+    daemon.control(&run.id, "resume").await;
+    assert!(reason(&daemon.reaches(&run.id, Status::Paused).await).contains("checked out"));
+    assert_eq!(repo.git(&["status", "--porcelain"]), "");
+    repo.git(&["switch", "-q", "main"]);
+    daemon.control(&run.id, "resume").await;
+    assert_eq!(daemon.ended(&run.id).await.status, Status::Passed);
+}

@@ -142,7 +142,8 @@ async fn a_crash_between_measuring_and_deciding_neither_loses_the_measurement_no
     daemon.restart().await;
     let run = daemon.ended(&id).await;
     assert_eq!((run.status, repo.subjects(branch(&run)).len(), daemon.story()), (Status::Passed, 3, "w".into()));
-    assert_eq!(std::fs::read_to_string(log.join("measured")).unwrap().matches("50").count(), 1);
+    let measured = std::fs::read_to_string(log.join("measured")).unwrap();
+    assert_eq!(measured.matches("50").count(), 2, "once for the decision, and once in a new worktree at the end");
 }
 
 #[tokio::test]
@@ -200,4 +201,23 @@ async fn a_run_whose_state_cannot_be_read_fails_alone() {
     let run = daemon.view(&damaged).await;
     assert!(run.status == Status::Failed && run.title == "Shop" && reason(&run).contains("cannot be read"));
     assert_eq!(daemon.ended(&sound).await.status, Status::Done);
+}
+
+#[tokio::test]
+async fn what_the_user_wrote_while_the_daemon_was_down_is_not_taken_for_the_workers() {
+    let (mut daemon, repo) = shop("once first && { touch half; mark started; hang; }", &[]).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "plan": "Add a cart.", "inPlace": true})).await;
+    daemon.marked("started").await;
+    daemon.kill();
+    let an_hour_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(3600);
+    for file in [repo.path.join("half"), daemon.home.join(format!("state/runs/{id}/alive"))] {
+        std::fs::File::open(file).unwrap().set_modified(an_hour_ago).unwrap();
+    }
+    repo.write("diary.txt", "mine");
+    daemon.start().await;
+    assert!(reason(&daemon.reaches(&id, Status::Paused).await).ends_with("while the daemon was down: diary.txt."));
+    std::fs::remove_file(repo.path.join("diary.txt")).unwrap();
+    daemon.control(&id, "resume").await;
+    assert_eq!(daemon.ended(&id).await.status, Status::Passed);
+    assert_eq!(repo.files("main"), ["README.md", "half", "item-1.txt"]);
 }

@@ -227,3 +227,24 @@ async fn a_pass_cannot_rest_on_a_file_that_the_branch_lacks() {
     assert!(run.status == Status::Passed && repo.show(branch(&run), "lib/till").is_some());
     assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
 }
+
+#[tokio::test]
+async fn a_pass_cannot_rest_on_an_empty_folder() {
+    let (daemon, _repo) = shop("mkdir out", &[]).await;
+    let verify = "test ! -e item-0.txt || test -d out";
+    let run = daemon.run("dispatch_task", json!({"project": "shop", "prompt": "Go", "verify": verify})).await;
+    assert_eq!(run.status, Status::Failed);
+}
+
+#[tokio::test]
+async fn ignored_text_that_a_worker_wrote_is_shown_to_the_critic_and_kept() {
+    let script = "[ $ROLE = worker ] && { mkdir out node_modules; echo ours >out/report.md; printf '\\0' >out/a.o;
+        echo x >node_modules/x.js; echo more >>.env; report done; }";
+    let (daemon, repo) = shop(script, &[(".gitignore", "out/\n.env\n"), (".worktreeinclude", ".env")]).await;
+    repo.write(".env", "secret");
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Write a report."})).await;
+    assert!(daemon.sessions()[1].prompt.contains("output): out/report.md."));
+    let kept = repo.git(&["for-each-ref", "--format=%(refname)", "refs/agentloop/*/ignored-*"]);
+    assert_eq!(repo.git(&["diff", "--name-only", branch(&run), &kept]), "out/report.md");
+    assert!(run.notes.iter().any(|note| note.contains(&kept)));
+}

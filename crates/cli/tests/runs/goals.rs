@@ -114,6 +114,7 @@ async fn a_withheld_tick_comes_once_the_scenario_passes_again_unless_the_work_is
         "{SUPERVISOR}case $ROLE$ITEM in
             worker1) if once breaks; then rm refund; else touch refund; rm item-3.txt; fi;;
             worker?) once $ITEM || report done;;
+            critic3) [ -e item-3.txt ] || verdict 'FAIL - it is gone';;
         esac"
     );
     let (daemon, repo, _) = shop_with_holdout(&script, &[("GOAL.md", GOAL), ("refund", "")]).await;
@@ -215,4 +216,65 @@ async fn work_that_the_last_cent_paid_for_lands() {
     let (daemon, _repo) = shop(SUPERVISOR, &[]).await;
     let run = daemon.run("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Cart", "maxCostUsd": 0.25})).await;
     assert_eq!((run.status, daemon.story()), (Status::Passed, "s w1 c1".into()));
+}
+
+#[tokio::test]
+async fn withheld_work_that_others_have_edited_around_is_ticked() {
+    // Item 1 mends the scenario, and changes a line that is far from item 2's and next to item 3's.
+    let script = format!(
+        "{SUPERVISOR}edit() {{ sed \"$1\" list >new; mv new list; report done; }}
+        case $ROLE$ITEM in
+            worker1) once breaks && {{ rm refund; report done; }}; touch refund; edit s/f/one/;;
+            worker2) edit s/a/2/;; worker3) edit s/g/3/;;
+        esac"
+    );
+    let files = [("GOAL.md", GOAL), ("refund", ""), ("list", "a\nb\nc\nd\ne\nf\ng\n")];
+    let (daemon, _repo, _) = shop_with_holdout(&script, &files).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop"})).await;
+    assert_eq!((run.status, items(&run)), (Status::Passed, vec![(Done, 2), (Done, 2), (Done, 3)]));
+    assert!(roles(&daemon, "critic").pop().unwrap().prompt.contains("Earlier work on this item is merged"));
+}
+
+#[tokio::test]
+async fn a_fixer_that_takes_out_part_of_an_item_is_judged_and_is_in_the_ledger() {
+    let script = format!(
+        "{SUPERVISOR}case $ROLE$ITEM in
+            worker1) touch discount;; fixer0) rm discount; report done 'Took it out.';;
+            critic0) told 'Item 1: Cart' && told 'deleted file' && verdict 'FAIL - the discount is gone';;
+        esac"
+    );
+    let (daemon, _repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let arguments = json!({"project": "shop", "verify": "test ! -e discount", "maxIterations": 1});
+    let run = daemon.run("start_goal_loop", arguments).await;
+    assert_eq!(items(&run), [(Open, 1), (Done, 1), (Done, 1)]);
+    let fixer = daemon.detail(&run.id).await.timeline.remove(0);
+    assert_eq!((fixer.outcome, fixer.worker.unwrap()), (Outcome::Rejected, "Took it out.".into()));
+}
+
+#[tokio::test]
+async fn one_items_failing_tests_excuse_no_other_item() {
+    let script = format!(
+        r#"{SUPERVISOR}case $ROLE$ITEM in worker1) touch red-new; report done Red. '"expectRed":true';; worker2) touch red-old;; esac"#
+    );
+    let (daemon, repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let run =
+        daemon.run("start_goal_loop", json!({"project": "shop", "verify": "! ls red-*", "maxIterations": 1})).await;
+    assert_eq!(items(&run), [(Done, 1), (Open, 1), (Done, 1)]);
+    assert_eq!(repo.files(branch(&run)), ["GOAL.md", "README.md", "item-3.txt", "red-new"]);
+    let critics = roles(&daemon, "critic");
+    assert!(critics.iter().all(|critic| critic.prompt.contains("exited with 1.\nred-new") == (critic.item == 1)));
+}
+
+#[tokio::test]
+async fn a_cancelled_workers_edits_are_kept_and_come_back_with_a_resume() {
+    let script = format!("{SUPERVISOR}[ $ROLE = worker ] && once first && {{ touch half; mark started; hang; }}");
+    let (daemon, repo) = shop(&script, &[]).await;
+    let id = daemon.launch("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Cart"})).await;
+    daemon.marked("started").await;
+    daemon.control(&id, "cancel").await;
+    assert_eq!(daemon.api("prune", Some(json!({"olderThanDays": 0}))).await.unwrap()["kept"], json!([id]));
+    daemon.control(&id, "resume").await;
+    let run = daemon.ended(&id).await;
+    assert_eq!((run.status, items(&run), daemon.story()), (Status::Passed, vec![(Done, 1)], "s w1 w1 c1".into()));
+    assert!(repo.show(branch(&run), "half").is_some() && daemon.sessions()[2].prompt.contains("perhaps half done"));
 }

@@ -76,3 +76,37 @@ async fn a_holdout_that_grew_after_the_run_is_run_as_it_stands() {
     repo.commit("Moved on");
     assert_eq!(land(&daemon, &run.id, false).await.status, LandingStatus::Landed);
 }
+
+#[tokio::test]
+async fn a_landing_that_the_user_undid_neither_counts_as_merged_nor_stands_in_for_another() {
+    let (daemon, repo) = shop("", &[]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": TWO_ITEMS})).await;
+    let prune = async || daemon.api("prune", Some(json!({"olderThanDays": 0, "dryRun": true}))).await.unwrap();
+    land(&daemon, &run.id, false).await;
+    repo.git(&["reset", "-q", "--hard", "HEAD~2"]);
+    assert_eq!(prune().await["kept"], json!([run.id]));
+    land(&daemon, &run.id, false).await;
+    assert!(repo.read("item-2.txt").is_some() && prune().await["runs"] == json!([run.id]));
+
+    repo.git(&["switch", "-q", branch(&run)]);
+    repo.write("afterthought", "");
+    repo.commit("An afterthought");
+    repo.git(&["switch", "-q", "main"]);
+    land(&daemon, &run.id, false).await;
+    assert!(repo.read("afterthought").is_some());
+}
+
+#[tokio::test]
+async fn a_run_that_went_on_after_a_squash_lands_the_rest() {
+    let (daemon, repo) = shop("", &[("PLAN.md", TWO_ITEMS)]).await;
+    repo.git(&["config", "user.name", "Ann"]);
+    repo.git(&["config", "user.email", "ann@example.com"]);
+    daemon.script("[ $ROLE = worker ] && echo $ITEM >same");
+    let run = daemon.run("start_loop", json!({"project": "shop", "maxCycles": 1})).await;
+    land(&daemon, &run.id, true).await;
+    daemon.control(&run.id, "resume").await;
+    daemon.ended(&run.id).await;
+    assert_eq!(land(&daemon, &run.id, true).await.status, LandingStatus::Landed);
+    assert_eq!(repo.git(&["diff", "main", branch(&run)]), "");
+    assert_eq!(daemon.api("prune", Some(json!({"olderThanDays": 0}))).await.unwrap()["runs"], json!([run.id]));
+}

@@ -167,3 +167,33 @@ async fn a_commit_from_outside_is_measured_and_not_taken_for_the_old_best() {
     let status = daemon.ended(&run.id).await.loop_status.unwrap();
     assert_eq!((status.baseline, status.best), (Some(100.0), Some(200.0)));
 }
+
+#[tokio::test]
+async fn what_a_worker_leaves_among_ignored_files_is_not_measured() {
+    let (daemon, _repo) = shop("echo 1 >built.log; echo more >>value; report done", FILES).await;
+    let command = "echo METRIC cost=$(cat built.log || head -1 value)";
+    let run = daemon.run("start_metric_loop", arguments(json!({"evalCommand": command, "maxIterations": 1}))).await;
+    assert_eq!((run.status, run.loop_status.unwrap().best), (Status::Maxed, Some(100.0)));
+}
+
+#[tokio::test]
+async fn a_best_that_a_stale_build_gave_does_not_pass() {
+    // The first change builds and then fails. The second changes nothing that the build looks at.
+    let script = "once first && echo fast >>value || echo comment >>value; report done";
+    let (daemon, _repo) = shop(script, FILES).await;
+    let command = "grep fast value && echo 1 >built.log && exit 1; echo METRIC cost=$(cat built.log || head -1 value)";
+    let more = json!({"evalCommand": command, "threshold": 50, "maxIterations": 2});
+    let run = daemon.run("start_metric_loop", arguments(more)).await;
+    assert!(run.notes.iter().any(|note| note.contains("did not give the best of 1,")), "{run:?}");
+    assert_eq!((run.status, run.loop_status.unwrap().best), (Status::Maxed, Some(100.0)));
+}
+
+#[tokio::test]
+async fn a_scope_that_covers_the_evaluator_is_pointed_out() {
+    let (daemon, _repo) = shop("", FILES).await;
+    for (protect, warned) in [(json!([]), true), (json!(["eval.sh"]), false)] {
+        let more = json!({"filesInScope": ["*"], "protect": protect, "dryRun": true});
+        let dry = daemon.mcp.call("start_metric_loop", arguments(more)).await;
+        assert_eq!(dry["notes"].to_string().contains("Workers may edit `eval.sh`"), warned);
+    }
+}

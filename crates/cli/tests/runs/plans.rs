@@ -146,13 +146,13 @@ async fn polish_keeps_only_what_a_critic_accepts() {
         elif told "one improvement"; then
             grep -qx bad "$PROMPT" && name=bad || name=good
             [ $ROLE = worker ] && echo x >$name && report done
-            [ $name = bad ] && verdict "FAIL - worse" || verdict PASS
+            [ $name = bad ] && verdict "IMPROVE - undo it" || verdict PASS
         fi"#;
     let (daemon, repo) = shop(script, &[]).await;
     let run = daemon
         .run("start_loop", json!({"project": "shop", "plan": "Add a cart.", "polish": true, "maxCycles": 9}))
         .await;
-    assert_eq!((run.status, daemon.story()), (Status::Passed, "w1 c1 c w c c w c c".into()));
+    assert_eq!((run.status, daemon.story()), (Status::Passed, "w1 c1 c w c c w c c c".into()));
     assert_eq!(repo.subjects(branch(&run)), ["Add a cart.", "polish: good"]);
     assert!(repo.show(branch(&run), "bad").is_none() && repo.keeps("bad"));
 }
@@ -203,12 +203,14 @@ async fn a_project_may_be_new_or_a_subfolder_with_an_awkward_name() {
 
 #[tokio::test]
 async fn research_gathers_sources_first_and_chat_gets_it_only_in_a_new_project() {
-    let (daemon, _repo) = shop("", &[]).await;
-    let mut arguments = json!({"project": "shop", "plan": "Compare carts.", "research": true, "createProject": true});
+    let (daemon, _repo) = shop("once forgets || echo '- A paper' >SOURCES.md", &[]).await;
+    let plan = "Compare carts, citing SOURCES.md.";
+    let mut arguments = json!({"project": "shop", "plan": plan, "research": true, "createProject": true});
     assert!(daemon.mcp.refusal("start_loop", arguments.clone()).await.contains("existing project"));
     arguments["project"] = "brief".into();
     let run = daemon.run("start_loop", arguments).await;
     assert_eq!((run.status, run.items[0].title.as_str()), (Status::Passed, "Gather sources into SOURCES.md"));
+    assert_eq!(daemon.story(), "w1 w1 c1 w2 c2");
     assert!(
         daemon
             .sessions()
@@ -228,4 +230,21 @@ async fn a_prompt_does_not_grow_with_the_run_and_starts_with_what_never_changes(
         let shared = early.bytes().zip(late.bytes()).take_while(|(a, b)| a == b).count();
         assert!(late.len() <= early.len() && shared > early.find("# Progress").unwrap(), "{early}\n{late}");
     }
+}
+
+#[tokio::test]
+async fn a_rewritten_plan_is_a_new_run_although_the_arguments_are_the_same() {
+    let (daemon, repo) = shop("", &[("PLAN.md", "Add a cart.")]).await;
+    let launch = async || daemon.run("start_loop", json!({"project": "shop"})).await.id;
+    let first = launch().await;
+    assert_eq!(launch().await, first);
+    repo.write("PLAN.md", "Add a till.");
+    assert_ne!(launch().await, first);
+}
+
+#[tokio::test]
+async fn a_pass_keeps_the_critics_reasons() {
+    let (daemon, _repo) = shop("[ $ROLE = critic ] && say 'It holds goods.\n\n**Verdict:** PASS'", &[]).await;
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a cart."})).await;
+    assert_eq!(run.items[0].verdict.as_deref(), Some("PASS - It holds goods."));
 }

@@ -94,7 +94,7 @@ impl Files {
         self.write().offline().args(["read-tree", "--reset", "-u", "--end-of-options", tree]).run().await
     }
 
-    async fn write_tree(&mut self) -> Result<String> {
+    pub async fn write_tree(&mut self) -> Result<String> {
         let tree = match self.tree.take() {
             Some(tree) => tree,
             None => self.write().args(["write-tree"]).line().await?,
@@ -153,11 +153,11 @@ impl Files {
         Ok(fields(&listed).filter(counts).map(Vec::from).collect())
     }
 
-    /// Whether a file lies here that the index lacks, the memory folder and borrowed files aside.
-    pub async fn has_extras(&self) -> Result<bool> {
-        let call = self.call().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]);
-        let listed = call.args(Excludes::default().everywhere()).bytes().await?;
-        Ok(fields(&listed).any(|path| !self.borrowed.contains(path)))
+    /// Files that the index lacks, ignored ones too, but for those that are excluded or borrowed.
+    pub async fn left_out(&self) -> Result<Vec<String>> {
+        let listed = self.call().args(["ls-files", "-z", "--others"]).args(self.excludes.everywhere()).bytes().await?;
+        let paths = fields(&listed).filter(|path| !self.borrowed.contains(*path));
+        Ok(paths.filter_map(|path| str::from_utf8(path).ok()).map(Into::into).collect())
     }
 
     async fn unlock_folders(&self) -> Result<()> {

@@ -18,6 +18,8 @@ pub struct Prepared {
     pub into: String,
     /// The tip of `into` that this builds on.
     pub onto: String,
+    /// The run's commit.
+    pub from: String,
     pub commit: String,
     pub tree: String,
     /// The tree differs from the run's own, so it has never been checked.
@@ -25,15 +27,27 @@ pub struct Prepared {
 }
 
 impl Repo {
-    /// Fast-forwards if it can. A squash is authored by the user.
-    pub async fn prepare_landing(&self, into: &str, from: &str, squash: bool, message: &str) -> Result<Prepared> {
+    /// Fast-forwards if it can. A squash is authored by the user. `since` is an ancestor of `from` whose work `into`
+    /// has from an earlier squash.
+    pub async fn prepare_landing(
+        &self,
+        into: &str,
+        from: &str,
+        since: Option<&str>,
+        squash: bool,
+        message: &str,
+    ) -> Result<Prepared> {
         let onto = self.branch_tip(into).await?.ok_or_else(|| {
             let remedy = "Create it again, or merge the run's branch by hand.";
             Error::new(Code::NotFound, format!("The branch `{into}` does not exist."), remedy)
         })?;
         let (forward, old_tree, own_tree) =
             tokio::try_join!(self.is_ancestor(&onto, from), self.tree_of(&onto), self.tree_of(from))?;
-        let merge = if forward { Merge::Clean(own_tree.clone()) } else { self.merge_commits(&onto, from).await? };
+        let merge = match since {
+            _ if forward => Merge::Clean(own_tree.clone()),
+            Some(since) => self.merge(since, &onto, from).await?,
+            None => self.merge_commits(&onto, from).await?,
+        };
         let tree = match merge {
             Merge::Clean(tree) => tree,
             Merge::Conflict(paths) => {
@@ -50,7 +64,7 @@ impl Repo {
             (false, true) => from.into(),
             (false, false) => self.commit(&tree, &[&onto, from], message).await?,
         };
-        Ok(Prepared { into: into.into(), onto, commit, moved: tree != own_tree, tree })
+        Ok(Prepared { into: into.into(), onto, from: from.into(), commit, moved: tree != own_tree, tree })
     }
 
     async fn commit_as_user(&self, tree: &str, parent: &str, message: &str) -> Result<String> {

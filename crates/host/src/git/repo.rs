@@ -143,9 +143,10 @@ impl Repo {
         Ok(self.checkouts().into_iter().map(|checkout| checkout.place.root).collect())
     }
 
-    /// Whether any checkout is on `branch`.
-    pub async fn is_checked_out(&self, branch: &str) -> Result<bool> {
-        for checkout in self.checkouts() {
+    /// Whether any checkout but the worktree at `dir` is on `branch`.
+    pub async fn is_checked_out_beside(&self, branch: &str, dir: &Path) -> Result<bool> {
+        let own = self.worktree_at(dir).place.git_dir;
+        for checkout in self.checkouts().into_iter().filter(|checkout| checkout.place.git_dir != own) {
             if checkout.branch().await?.as_deref() == Some(branch) {
                 return Ok(true);
             }

@@ -17,7 +17,7 @@ async fn finished_run() -> (World, String) {
 }
 
 async fn land(world: &World, commit: &str, squash: bool) -> Result<(), Error> {
-    world.repo.land(&world.repo.prepare_landing("main", commit, squash, "Land it").await?).await
+    world.repo.land(&world.repo.prepare_landing("main", commit, None, squash, "Land it").await?).await
 }
 
 #[tokio::test]
@@ -26,7 +26,7 @@ async fn a_fast_forward_keeps_unrelated_work() {
     write(&world.root, &[("b", "staged"), ("c", "edited"), ("untracked", ""), ("new/mine", "")]);
     world.user(&["add", "b"]);
     touch(&world.root.join("a"));
-    assert!(!world.repo.prepare_landing("main", &commit, false, "").await.unwrap().moved);
+    assert!(!world.repo.prepare_landing("main", &commit, None, false, "").await.unwrap().moved);
     land(&world, &commit, false).await.unwrap();
     assert_eq!(world.head(), commit);
     assert_eq!(world.user(&["status", "--short"]), "M  b\n M c\n?? untracked");
@@ -38,7 +38,7 @@ async fn a_fast_forward_keeps_unrelated_work() {
 async fn a_branch_that_has_moved_gets_a_merge_unless_it_moves_again() {
     let (world, commit) = finished_run().await;
     world.commit(&[("b", "2")]);
-    let prepared = world.repo.prepare_landing("main", &commit, false, "Land it").await.unwrap();
+    let prepared = world.repo.prepare_landing("main", &commit, None, false, "Land it").await.unwrap();
     assert!(prepared.moved);
     let again = world.commit(&[("c", "2")]);
     assert!(world.repo.land(&prepared).await.unwrap_err().cause.contains("has moved"));

@@ -24,7 +24,7 @@ fn every_future_is_send(git: Git, repo: Repo, workspace: Workspace, prepared: Pr
         _ = (repo.read_file("", "").await, workspace.rewrite("", &[]).await, repo.overlay("", "", &[]).await);
         _ = (repo.changes("", "").await, repo.diff("", "", None, 0, 0).await, repo.merge("", "", "").await);
         _ = (repo.commit("", &[""], "").await, repo.log("", 0).await);
-        _ = (repo.prepare_landing("", "", true, "").await, repo.land(&prepared).await);
+        _ = (repo.prepare_landing("", "", None, true, "").await, repo.land(&prepared).await);
         _ = (Workspace::open(&repo, dir, dir, &[""]).await, Workspace::in_place(&repo, dir, dir, &[""]).await);
         _ = (workspace.restore("").await, workspace.sync_index("").await, workspace.attach("").await);
         _ = (git::browse::read(&git, dir, &Default::default()).await, git::browse::may_read(&git, dir, "").await);

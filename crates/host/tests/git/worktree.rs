@@ -33,7 +33,7 @@ async fn a_whole_run_obeys_nothing_and_changes_nothing_of_the_users() {
     assert!(world.repo.diff(&head, &commit, None, 0, 1000).await.unwrap().0.ends_with("-1\n+2\n"));
     workspace.restore(&head).await.unwrap();
     workspace.remove().await.unwrap();
-    let prepared = world.repo.prepare_landing("main", &commit, false, "Land").await.unwrap();
+    let prepared = world.repo.prepare_landing("main", &commit, None, false, "Land").await.unwrap();
     assert_eq!(world.own_files(), before);
     assert_eq!(read(&world.root, "a"), "1\n");
 
@@ -185,7 +185,7 @@ async fn a_sparse_checkout_gets_a_whole_worktree_and_stays_sparse() {
     assert_eq!(read(&world.dir(), "out/b"), "1");
     write(&world.dir(), &[("in/a", "2"), ("out/b", "2")]);
     let commit = world.checkpoint(&workspace).await;
-    world.repo.land(&world.repo.prepare_landing("main", &commit, false, "Land").await.unwrap()).await.unwrap();
+    world.repo.land(&world.repo.prepare_landing("main", &commit, None, false, "Land").await.unwrap()).await.unwrap();
     assert_eq!((read(&world.root, "in/a"), world.show("main", "out/b")), ("2".into(), "2".into()));
     assert!(!world.root.join("out").exists());
 
@@ -205,6 +205,6 @@ async fn the_users_checkout_may_itself_be_a_linked_worktree() {
     let workspace = world.workspace().await;
     write(&world.dir(), &[("a", "2")]);
     let commit = world.checkpoint(&workspace).await;
-    world.repo.land(&world.repo.prepare_landing("main", &commit, false, "Land").await.unwrap()).await.unwrap();
+    world.repo.land(&world.repo.prepare_landing("main", &commit, None, false, "Land").await.unwrap()).await.unwrap();
     assert_eq!((read(&world.root, "a"), read(&linked, "a")), ("2".into(), "1".into()));
 }

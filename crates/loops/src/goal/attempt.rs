@@ -6,13 +6,14 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use serde::{Deserialize, Serialize};
 
-use super::integrate::Repairs;
+use super::fixer::Repairs;
 use super::{Goal, Phase};
+use crate::gates;
 use crate::items::number;
 use crate::judge::{self, NO_VERDICT, Ruling, critic, exhibit};
 use crate::parse::ReportStatus;
 use crate::prompt::Prompt;
-use crate::work::{Handover, RULES, Turn, Work};
+use crate::work::{Handover, INTERRUPTED, RULES, Turn, Work};
 use crate::{Context, Desk, Flow, State};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,6 +87,22 @@ impl Goal {
         flow
     }
 
+    /// The desks are about to go, so the edits of workers that were broken off are kept for their successors.
+    pub(crate) async fn shelve(&mut self, cx: &dyn Context, desks: &[(Desk, String)]) -> Flow<()> {
+        for (slot, attempt) in self.attempts.iter_mut().enumerate() {
+            let tree = desks.iter().find(|(desk, _)| *desk == Desk::Slot(slot)).map(|(_, tree)| tree);
+            let Stage::Working(_) = attempt.stage else { continue };
+            attempt.stage = Stage::Planned;
+            let Some(tree) = tree.filter(|tree| **tree != cx.head().tree) else { continue };
+            let (item, number) = (&mut self.items.0[attempt.index], number(attempt.index));
+            let name = format!("unfinished-item-{number}-{}", &tree[..8]);
+            item.view.checkpoint = cx.keep(tree, &name, &format!("unfinished: {}", item.view.title)).await?;
+            item.feedback = format!("{}\n{INTERRUPTED}", item.feedback.trim_end_matches(INTERRUPTED));
+            cx.note(format!("The unfinished work on item {number} is kept under the run's refs, as {name}."));
+        }
+        Ok(())
+    }
+
     async fn advance(&self, cx: &dyn Context, slot: usize, attempt: Attempt) -> Flow<Stage> {
         let brief = cx.brief();
         let item = &self.items.0[attempt.index];
@@ -100,7 +117,7 @@ impl Goal {
         Ok(match attempt.stage {
             Stage::Planned => {
                 let mut tree = cx.head().tree;
-                // Edits that were shelved with a question come back with its answer.
+                // Edits that were shelved, with a question or at the run's end, come back.
                 if let Some(shelved) = &item.view.checkpoint
                     && let Merge::Clean(merged) = cx.apply(&tree, shelved).await?
                 {
@@ -117,19 +134,23 @@ impl Goal {
                     .section("Your task, from the supervisor", &attempt.task)
                     .evidence("The checks at present", &self.gates.for_agents())
                     .evidence("Why the last attempt at this item did not land", &item.feedback);
-                let Some(work) = turn.work(cx, prompt, &mut handover).await? else {
+                let Some(mut work) = turn.work(cx, prompt, &mut handover).await? else {
                     return Ok(Stage::Working(handover));
                 };
                 let name = format!("attempt-{}-{}", turn.cycle, number(attempt.index));
                 let changed = work.diffstat.files > 0;
                 let kept = if changed { cx.keep(&work.tree, &name, &item.view.title).await? } else { None };
+                let earlier = self.work_to_rejudge(attempt.index);
+                work.remarks.extend(earlier.map(|commit| {
+                    format!("Earlier work on this item is merged (`git show {commit}`). Judge the files as they stand.")
+                }));
                 match work.status() {
                     Some(ReportStatus::Question) => settled(work, kept, Outcome::Asked, Ruling::against("")),
                     Some(ReportStatus::Failed) => {
                         let ruling = Ruling::against(format!("The worker gave up: {}", work.words));
                         settled(work, kept, Outcome::Rejected, ruling)
                     }
-                    _ if changed => Stage::Judging { work, kept, again: false },
+                    _ if changed || earlier.is_some() => Stage::Judging { work, kept, again: false },
                     _ => {
                         let ruling = Ruling::against(format!("The worker changed nothing. It said: {}", work.words));
                         settled(work, kept, Outcome::Unchanged, ruling)
@@ -140,9 +161,12 @@ impl Goal {
                 cx.restore(turn.desk, &work.tree).await?;
                 let prompt = critic(cx, "The goal", "GOAL.md")
                     .section("The item to judge", &self.describe(brief, attempt.index));
-                let prompt = exhibit(cx, prompt, &cx.head().tree, &work, None).await?;
+                // No gate will stop this change, so the critic needs to see what is red.
+                let unguarded = self.gates.is_red() || work.expects_red();
+                let check = if unguarded { gates::verify(cx, turn.desk).await? } else { None };
+                let prompt = exhibit(cx, prompt, &cx.head().tree, &work, check.as_ref()).await?;
                 let prompt = prompt.section("Your verdict", include_str!("../../prompts/verdict-goal.md"));
-                match Ruling::of(judge::verdict(cx, turn, prompt, again).await?) {
+                match Ruling::of(judge::opinion(cx, turn, prompt, again).await?) {
                     None if !again => Stage::Judging { work, kept, again: true },
                     None => settled(work, kept, Outcome::Rejected, Ruling::against(NO_VERDICT)),
                     Some(ruling) if ruling.accepted => settled(work, kept, Outcome::Accepted, ruling),

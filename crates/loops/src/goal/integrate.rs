@@ -1,43 +1,23 @@
 //! Landing an iteration: merge the accepted attempts, pass the gates, tick, commit, and write the ledger.
 
-use std::collections::HashSet;
-
-use agentloop_protocol::{ChangeKind, CheckResult, Cycle, ItemStatus, ItemView, Merge, Outcome, Role, text};
+use agentloop_protocol::{ChangeKind, CheckResult, Cycle, ItemStatus, ItemView, Merge, Outcome, text};
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Settled;
+use super::fixer::{Repairs, reject_undone};
 use super::withheld::Withheld;
 use super::{Goal, Phase};
 use crate::gates::{Gates, describe};
 use crate::items::{Boxes, number};
-use crate::judge::{self, Ruling, critic, exhibit, sensitive};
+use crate::judge::Ruling;
 use crate::parse::{self, ReportStatus};
-use crate::prompt::Prompt;
-use crate::work::{Handover, RULES, Turn};
+use crate::work::Handover;
 use crate::{Context, Desk, Flow};
 
 const BOXES: Boxes = Boxes { parse: parse::goal, tick: parse::tick_goal };
 
-/// The fixers that this iteration has had.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Repairs {
-    tried: Vec<Gate>,
-    /// The merged tree as the last fixer left it.
-    tree: Option<String>,
-}
-
-/// What a fixer is to mend.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Breakage {
-    repairs: Repairs,
-    /// The tree that broke the gate.
-    tree: String,
-    why: String,
-    handover: Handover,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Gate {
+pub(super) enum Gate {
     Syntax,
     Verify,
 }
@@ -47,35 +27,46 @@ type Passage = Result<Option<CheckResult>, (Gate, String)>;
 
 impl Goal {
     pub(super) async fn integrate(&mut self, cx: &dyn Context, mut repairs: Repairs) -> Flow<()> {
-        let all =
-            || self.attempts.iter().filter_map(|attempt| Some((attempt.index, attempt.settled()?.clone()))).collect();
-        let mut attempts: Vec<(usize, Settled)> = all();
-        let mut tree = cx.head().tree;
+        let (mut attempts, merged) = self.merged(cx).await?;
+        let tree = repairs.work.as_ref().map_or(&merged, |work| &work.tree).clone();
+        if tree != merged {
+            reject_undone(cx, &tree, &mut attempts).await?;
+        }
+        let accepted = attempts.iter().filter(|(_, attempt)| attempt.outcome == Outcome::Accepted);
+        let expect_red: Vec<bool> = accepted.map(|(_, attempt)| attempt.work.expects_red()).collect();
+        if expect_red.is_empty() {
+            self.enter_fixers(cx, &repairs, Ruling::against("It took all of the work out."), None);
+            return self.land(cx, attempts, None).await;
+        }
+        match self.pass(cx, &tree, !expect_red.contains(&false)).await? {
+            Ok(check) if tree != merged => self.phase = Phase::Review { repairs, check, again: false },
+            Ok(check) => {
+                self.enter_fixers(cx, &repairs, Ruling::against("It changed nothing."), None);
+                self.land(cx, attempts, check).await?;
+            }
+            // A fixer would undo the failing tests that one item asks for, and they must not excuse the other items.
+            Err((Gate::Verify, _)) if expect_red.contains(&true) => self.land_what_passes(cx, &repairs, None).await?,
+            Err((gate, why)) if repairs.tried.iter().all(|(tried, _)| *tried != gate) => {
+                repairs.tried.push((gate, why));
+                self.phase = Phase::Fix(repairs, Handover::default());
+            }
+            Err(_) => self.land_what_passes(cx, &repairs, None).await?,
+        }
+        Ok(())
+    }
+
+    /// Each attempt as it was settled, with its item's index.
+    fn outcomes(&self) -> Vec<(usize, Settled)> {
+        self.attempts.iter().filter_map(|attempt| Some((attempt.index, attempt.settled()?.clone()))).collect()
+    }
+
+    /// The attempts, and the tree that the accepted ones make together.
+    pub(super) async fn merged(&self, cx: &dyn Context) -> Flow<(Vec<(usize, Settled)>, String)> {
+        let (mut attempts, mut tree) = (self.outcomes(), cx.head().tree);
         for (_, attempt) in &mut attempts {
             tree = merge(cx, &tree, attempt).await?.unwrap_or(tree);
         }
-        if let Some(fixed) = &repairs.tree {
-            tree.clone_from(fixed);
-            reject_undone(cx, &tree, &mut attempts).await?;
-        }
-        let accepted =
-            || attempts.iter().map(|(_, attempt)| attempt).filter(|attempt| attempt.outcome == Outcome::Accepted);
-        if accepted().next().is_none() {
-            return self.land(cx, attempts, None).await;
-        }
-        let check = match self.pass(cx, &tree, accepted().any(|attempt| attempt.work.expects_red())).await? {
-            Ok(check) => check,
-            Err((gate, why)) if !repairs.tried.contains(&gate) => {
-                repairs.tried.push(gate);
-                self.phase = Phase::Fix(Breakage { repairs, tree, why, handover: Handover::default() });
-                return Ok(());
-            }
-            Err(_) => {
-                attempts = all();
-                self.sift(cx, &mut attempts).await?
-            }
-        };
-        self.land(cx, attempts, check).await
+        Ok((attempts, tree))
     }
 
     /// Puts `tree` on the main desk and before the gates. One that was red already stops nothing.
@@ -101,48 +92,31 @@ impl Goal {
         })
     }
 
-    pub(super) async fn fix(&mut self, cx: &dyn Context, mut breakage: Breakage) -> Flow<()> {
-        let turn = Turn::main(Role::Fixer, self.iteration + 1, None);
-        let prompt = Prompt::new(cx, &[include_str!("../../prompts/fixer.md"), RULES])
-            .standing("The goal", &cx.brief().text, "GOAL.md")
-            .evidence("What is broken", &breakage.why);
-        let Some(work) = turn.work(cx, prompt, &mut breakage.handover).await? else {
-            self.phase = Phase::Fix(breakage);
-            return Ok(());
-        };
-        let Breakage { mut repairs, tree, why, .. } = breakage;
-        let mut fixed = !matches!(work.status(), Some(ReportStatus::Failed | ReportStatus::Question));
-        // A fixer has no critic of its own, except where it could have weakened the check.
-        if fixed && !sensitive(&cx.changes(&tree, &work.tree).await?).is_empty() {
-            let prompt = critic(cx, "The goal", "GOAL.md").evidence("What the change was to mend", &why);
-            let prompt = exhibit(cx, prompt, &tree, &work, None).await?;
-            let prompt = prompt.section("Your verdict", include_str!("../../prompts/verdict-change.md"));
-            fixed = Ruling::of(judge::verdict(cx, turn, prompt, false).await?).is_some_and(|ruling| ruling.accepted);
-        }
-        if fixed {
-            repairs.tree = Some(work.tree);
-        }
-        self.phase = Phase::Integrate(repairs);
-        Ok(())
-    }
-
-    /// Adds the attempts one at a time, and keeps those that break no gate. Leaves them on the main desk.
-    async fn sift(&self, cx: &dyn Context, attempts: &mut [(usize, Settled)]) -> Flow<Option<CheckResult>> {
-        let (mut tree, mut check, mut expect_red) = (cx.head().tree, None, false);
-        for (_, attempt) in attempts {
-            let Some(merged) = merge(cx, &tree, attempt).await? else { continue };
-            let expected = expect_red || attempt.work.expects_red();
-            match self.pass(cx, &merged, expected).await? {
-                Ok(result) => (tree, check, expect_red) = (merged, result, expected),
-                Err((_, why)) => (attempt.outcome, attempt.ruling.detail) = (Outcome::Rejected, why),
+    /// Drops what fixers did, adds the attempts one at a time, and lands those that break no gate.
+    pub(super) async fn land_what_passes(
+        &mut self,
+        cx: &dyn Context,
+        repairs: &Repairs,
+        on_fixers: Option<Ruling>,
+    ) -> Flow<()> {
+        self.enter_fixers(cx, repairs, on_fixers.unwrap_or_else(|| Ruling::against("The gates stayed red.")), None);
+        let (mut attempts, mut tree, mut check) = (self.outcomes(), cx.head().tree, self.gates.check.clone());
+        // Those that are meant to turn the check red come last.
+        for expect_red in [false, true] {
+            for (_, attempt) in attempts.iter_mut().filter(|(_, attempt)| attempt.work.expects_red() == expect_red) {
+                let Some(merged) = merge(cx, &tree, attempt).await? else { continue };
+                match self.pass(cx, &merged, expect_red).await? {
+                    Ok(result) => (tree, check) = (merged, result),
+                    Err((_, why)) => (attempt.outcome, attempt.ruling.detail) = (Outcome::Rejected, why),
+                }
             }
         }
         cx.restore(Desk::Main, &tree).await?;
-        Ok(check)
+        self.land(cx, attempts, check).await
     }
 
     /// Commits the main desk, which holds the attempts that are still accepted.
-    async fn land(
+    pub(super) async fn land(
         &mut self,
         cx: &dyn Context,
         mut attempts: Vec<(usize, Settled)>,
@@ -156,7 +130,9 @@ impl Goal {
         } else {
             self.gates = Gates::with(check);
             self.gates.holdout = cx.holdout().await?;
-            self.withheld.retain(|held| !landed.contains(&held.index));
+            let (superseded, withheld): (Vec<_>, _) =
+                std::mem::take(&mut self.withheld).into_iter().partition(|held| landed.contains(&held.index));
+            self.withheld = withheld;
             let (tree, mut newly) = (cx.snapshot(Desk::Main).await?, Vec::new());
             if let Some(holdout) = self.gates.holdout.as_ref().filter(|holdout| holdout.void.is_none()) {
                 newly.extend(holdout.failing.iter().filter(|scenario| !self.failing.contains(scenario)));
@@ -174,7 +150,8 @@ impl Goal {
                         let holdout = self.gates.holdout.as_ref().filter(|_| regressed);
                         let why = holdout
                             .map_or_else(|| self.gates.for_agents(), |holdout| format!("{holdout}, some newly."));
-                        if let Some(kept) = attempt.kept.clone().filter(|_| !is_repair) {
+                        let earlier = superseded.iter().find(|held| held.index == *index).map(|held| &held.kept);
+                        if let Some(kept) = attempt.kept.as_ref().or(earlier).filter(|_| !is_repair).cloned() {
                             let (scenarios, evidence) = (newly.clone(), attempt.evidence());
                             self.withheld.push(Withheld { index: *index, scenarios, kept, evidence });
                         }
@@ -251,19 +228,6 @@ impl Goal {
             ..Cycle::default()
         });
     }
-}
-
-/// The easiest way to mend a gate is to take out the work that broke it. That work's item is then not done.
-async fn reject_undone(cx: &dyn Context, fixed: &str, attempts: &mut [(usize, Settled)]) -> Flow<()> {
-    let base = cx.head().tree;
-    let left: HashSet<String> = cx.changes(&base, fixed).await?.into_iter().map(|change| change.path).collect();
-    for (_, attempt) in attempts.iter_mut().filter(|(_, attempt)| attempt.outcome == Outcome::Accepted) {
-        if !cx.changes(&base, &attempt.work.tree).await?.iter().any(|change| left.contains(&change.path)) {
-            attempt.outcome = Outcome::Rejected;
-            attempt.ruling.detail = "Its change broke a check once merged, and the fixer took all of it out.".into();
-        }
-    }
-    Ok(())
 }
 
 /// `tree` with an accepted attempt's change. A conflict costs only that attempt.

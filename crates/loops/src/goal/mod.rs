@@ -6,22 +6,25 @@
 //! | Next | Supervise; a wait; an end |
 //! | Supervise | Work; Supervise once more, and then a pause, if the answer is unusable |
 //! | Work | Integrate, when every attempt is accepted or lost |
-//! | Integrate | Fix, once for each gate that the merge broke; Next |
+//! | Integrate | Fix, once for each gate that the merge broke; Review, if a fixer mended them; Next |
 //! | Fix | Integrate |
+//! | Review | Next; Review once more if the verdict is unreadable |
 
 mod attempt;
+mod fixer;
 mod integrate;
 mod supervise;
 mod withheld;
 
-use agentloop_protocol::{ItemStatus, RunView, Status, text};
+use agentloop_protocol::{CheckResult, ItemStatus, RunView, Status, text};
 use serde::{Deserialize, Serialize};
 
 use self::attempt::Attempt;
-use self::integrate::{Breakage, Repairs};
+use self::fixer::Repairs;
 use self::withheld::Withheld;
 use crate::gates::Gates;
 use crate::items::{Item, Items};
+use crate::work::Handover;
 use crate::{Brief, Context, Flow, Step};
 
 /// Iterations in a row with no commit, after which the loop is stuck.
@@ -36,7 +39,6 @@ pub struct Goal {
     gates: Gates,
     /// The positions of the scenarios that failed on the last checkpoint.
     failing: Vec<u32>,
-    #[serde(default)]
     withheld: Vec<Withheld>,
     /// Iterations in a row with no commit.
     idle: u32,
@@ -51,7 +53,8 @@ enum Phase {
     Supervise { again: bool },
     Work,
     Integrate(Repairs),
-    Fix(Breakage),
+    Fix(Repairs, Handover),
+    Review { repairs: Repairs, check: Option<CheckResult>, again: bool },
 }
 
 impl Goal {
@@ -81,7 +84,8 @@ impl Goal {
             Phase::Supervise { again } => self.supervise(cx, again).await?,
             Phase::Work => self.work(cx).await?,
             Phase::Integrate(repairs) => self.integrate(cx, repairs).await?,
-            Phase::Fix(breakage) => self.fix(cx, breakage).await?,
+            Phase::Fix(repairs, handover) => self.fix(cx, repairs, handover).await?,
+            Phase::Review { repairs, check, again } => self.review(cx, repairs, check, again).await?,
         }
         Ok(Step::Continue)
     }
@@ -133,7 +137,7 @@ impl Goal {
     }
 
     pub(crate) fn is_fixing(&self) -> bool {
-        matches!(self.phase, Phase::Fix(_))
+        matches!(self.phase, Phase::Fix(..))
     }
 
     pub(crate) fn doubt(&mut self) {

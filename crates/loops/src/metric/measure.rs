@@ -9,6 +9,11 @@ use crate::noise::{Decision, Gauge, Next, Side, Trial};
 use crate::work::Work;
 use crate::{Context, Desk, Flow, MetricBrief, parse};
 
+/// No agent works here, so nothing that one built or left among ignored files is measured.
+const BENCH: Desk = Desk::Slot(0);
+/// A noisy best is borne out by any of this many samples that falls short by less than this many standard deviations.
+const RETRIAL: (usize, f64) = (3, 3.0);
+
 /// The other metrics that an evaluation printed.
 type Others = Option<BTreeMap<String, f64>>;
 
@@ -19,9 +24,10 @@ pub(super) struct Measured {
     pub others: Others,
 }
 
-/// One evaluation of the main desk, or why it gave no value.
-async fn sample(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(f64, Others), String>> {
-    let outcome = cx.evaluate(&metric.command).await?;
+/// One evaluation of a tree, or why it gave no value.
+async fn sample(cx: &dyn Context, metric: &MetricBrief, tree: &str) -> Flow<Result<(f64, Others), String>> {
+    cx.restore(BENCH, tree).await?;
+    let outcome = cx.evaluate(BENCH, &metric.command).await?;
     let mut values = parse::metrics(&outcome.metric_lines);
     values.remove(&metric.name);
     Ok(match parse::metric(&outcome.metric_lines, &metric.name) {
@@ -36,9 +42,10 @@ async fn sample(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(f64, Oth
 }
 
 pub(super) async fn baseline(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(Gauge, Others), String>> {
+    cx.renew(BENCH).await?;
     let mut samples = Vec::new();
     loop {
-        let (value, others) = match sample(cx, metric).await? {
+        let (value, others) = match sample(cx, metric, &cx.head().tree).await? {
             Ok(sample) => sample,
             Err(why) => return Ok(Err(why)),
         };
@@ -59,22 +66,33 @@ pub(super) async fn trial(
     let mut trial = Trial { less_code: work.diffstat.removed > work.diffstat.added, samples: Vec::new() };
     let mut others = None;
     let best = cx.head().tree;
-    let result = loop {
+    loop {
         let side = match gauge.next(&trial) {
-            Next::Decide(decision) => break Ok(Measured { trial, decision, others }),
+            Next::Decide(decision) => return Ok(Ok(Measured { trial, decision, others })),
             Next::Sample(side) => side,
         };
-        cx.restore(Desk::Main, if side == Side::Best { &best } else { &work.tree }).await?;
-        match sample(cx, metric).await? {
+        match sample(cx, metric, if side == Side::Best { &best } else { &work.tree }).await? {
             Ok((value, printed)) => {
                 trial.samples.push((side, value));
                 others = if side == Side::Candidate { printed } else { others };
             }
-            Err(why) => break Err(why),
+            Err(why) => return Ok(Err(why)),
         }
-    };
-    cx.restore(Desk::Main, &work.tree).await?;
-    Ok(result)
+    }
+}
+
+/// Whether a new worktree gives the best too, since an incremental build can keep what a discarded change made.
+pub(super) async fn best_holds(cx: &dyn Context, metric: &MetricBrief, gauge: &Gauge, baseline: f64) -> Flow<bool> {
+    cx.renew(BENCH).await?;
+    // Under noise, a machine that has drifted since may take away up to half of the gain.
+    let slack = gauge.noise().map(|sd| (RETRIAL.1 * sd).max((gauge.best() - baseline).abs() / 2.0));
+    for _ in 0..slack.map_or(1, |_| RETRIAL.0) {
+        let Ok((value, _)) = sample(cx, metric, &cx.head().tree).await? else { break };
+        if gauge.shortfall(value) <= slack.unwrap_or(0.0) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A value without the noise of floating point: whole numbers in full, others to six significant digits.

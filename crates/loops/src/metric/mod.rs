@@ -3,7 +3,7 @@
 //! | Phase | Goes to |
 //! |---|---|
 //! | Baseline | Next; `failed` if the metric cannot be read or a gate is red |
-//! | Next | Work, or an end |
+//! | Next | Work; an end; Baseline, if a new worktree does not give the best |
 //! | Work | Measure; Next if there is nothing to measure |
 //! | Measure | Decide; Next if the check or the evaluation fails |
 //! | Decide | Next, with the change kept or discarded |
@@ -36,6 +36,8 @@ pub struct Metric {
     effort: Effort,
     /// It has kept a change for being better, not merely simpler.
     gained: bool,
+    /// The best has not been measured in a new worktree.
+    unproved: bool,
     handover: Handover,
     digest: Vec<String>,
 }
@@ -91,8 +93,7 @@ impl Metric {
         cx.record(Cycle { number, title, outcome, value: Some(best), metrics: others, checkpoint, ..Cycle::default() });
         let first = *self.baseline.get_or_insert(best);
         self.gained &= if metric.direction == Direction::Higher { best > first } else { best < first };
-        self.gauge = Some(gauge);
-        self.phase = Phase::Next;
+        (self.gauge, self.unproved, self.phase) = (Some(gauge), false, Phase::Next);
         Ok(Step::Continue)
     }
 
@@ -102,6 +103,15 @@ impl Metric {
             Some(threshold) => gauge.reached(threshold),
             None => self.gained && (spent || self.effort.is_exhausted()),
         };
+        if reached
+            && std::mem::take(&mut self.unproved)
+            && !measure::best_holds(cx, metric, gauge, self.baseline.unwrap_or_default()).await?
+        {
+            let best = figure(gauge.best());
+            cx.note(format!("A new checkout did not give the best of {best}, so the branch was measured afresh."));
+            self.doubt();
+            return Ok(Step::Continue);
+        }
         let against = metric.threshold.map(|threshold| format!(", against a threshold of {}", figure(threshold)));
         let best = format!("The best {} is {}{}.", metric.name, figure(gauge.best()), against.unwrap_or_default());
         Ok(if reached {
@@ -205,7 +215,7 @@ impl Metric {
         self.gates = Gates::with(check);
         self.gates.holdout.clone_from(&cycle.holdout);
         self.gained |= keep == Keep::Better;
-        self.effort = Effort::default();
+        (self.effort, self.unproved) = (Effort::default(), true);
         let why = if keep == Keep::Better { "better" } else { "as good, with less code" };
         self.log(cx, &work, &format!("Kept: {why} ({old} to {new})."), cycle);
         Ok(())

@@ -122,6 +122,12 @@ impl Gauge {
         self.best >= threshold || same(self.best, threshold)
     }
 
+    /// How much worse than the best a value is.
+    pub fn shortfall(&self, value: f64) -> f64 {
+        let score = signed(self.direction, value);
+        if same(score, self.best) { 0.0 } else { self.best - score }
+    }
+
     /// What to do, given the samples so far. It depends on nothing else, so a trial can go on after a restart.
     pub fn next(&self, trial: &Trial) -> Next {
         let mut samples = [Side::Candidate, Side::Best].map(|side| self.scores(trial, side).into_iter());

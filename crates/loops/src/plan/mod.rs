@@ -20,9 +20,12 @@ use serde::{Deserialize, Serialize};
 use crate::gates::{Gates, describe, is_red};
 use crate::items::{Item, Items, number};
 use crate::judge::{self, NO_VERDICT, Ruling};
-use crate::parse::{ReportStatus, Verdict};
+use crate::parse::{PlanItem, ReportStatus, Verdict};
 use crate::work::{Handover, Turn, Work};
-use crate::{Brief, Context, Flow, Step};
+use crate::{Brief, Context, Flow, Place, Step};
+
+/// Where the first item of a research loop puts its sources.
+const SOURCES: &str = "SOURCES.md";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -46,7 +49,7 @@ enum Phase {
     Work(Job),
     Check(Try),
     Judge { attempt: Try, again: bool },
-    Confirm(Try),
+    Confirm(Try, Ruling),
     Review { again: bool },
 }
 
@@ -68,10 +71,8 @@ struct Try {
 impl Plan {
     pub(crate) fn new(brief: &Brief) -> Self {
         let mut items = Items::new(brief);
-        let gathers =
-            brief.items.first().is_some_and(|item| format!("{}{}", item.title, item.detail).contains("SOURCES.md"));
-        if brief.research && !gathers {
-            items.0.insert(0, Item::new("Gather sources into SOURCES.md", None));
+        if brief.research && !brief.items.first().is_some_and(gathers_sources) {
+            items.0.insert(0, Item::new(&format!("Gather sources into {SOURCES}"), None));
         }
         Self {
             phase: Phase::Baseline,
@@ -92,7 +93,7 @@ impl Plan {
             Phase::Work(job) => self.work(cx, job).await?,
             Phase::Check(attempt) => self.check(cx, attempt).await?,
             Phase::Judge { attempt, again } => self.judge(cx, attempt, again).await?,
-            Phase::Confirm(attempt) => self.confirm(cx, attempt).await?,
+            Phase::Confirm(attempt, ruling) => self.confirm(cx, attempt, ruling).await?,
             Phase::Review { again } => self.review(cx, again).await?,
         }
         Ok(Step::Continue)
@@ -119,6 +120,9 @@ impl Plan {
             (_, Job::Polish(_)) if attempt.work.diffstat.files == 0 => {
                 let ruling = Ruling::against(format!("The worker changed nothing. It said: {}", attempt.work.words));
                 self.reject(cx, attempt, ruling).await
+            }
+            (_, Job::Item(0)) if lacks_sources(cx, &attempt.work).await? => {
+                self.reject(cx, attempt, Ruling::against(format!("{SOURCES} is missing or empty."))).await
             }
             (Some(ReportStatus::Done) | None, _) => {
                 self.phase = Phase::Check(attempt);
@@ -150,31 +154,29 @@ impl Plan {
 
     async fn judge(&mut self, cx: &dyn Context, attempt: Try, again: bool) -> Flow<()> {
         let prompt = self.critic_prompt(cx, &attempt).await?;
-        let verdict = judge::verdict(cx, self.turn(&attempt.job), prompt, again).await?;
-        let claims_more = verdict == Some(Verdict::Pass) && self.items.open().count() > 1;
-        // Of an improvement, SHIP and IMPROVE both say that it may stay; the next review decides what follows.
-        let verdict = match (&attempt.job, verdict) {
-            (Job::Polish(_), Some(Verdict::Ship | Verdict::Improve(_))) => Some(Verdict::Pass),
-            (_, verdict) => verdict,
-        };
-        match Ruling::of(verdict) {
+        let mut opinion = judge::opinion(cx, self.turn(&attempt.job), prompt, again).await?;
+        let claims_more = opinion.verdict == Some(Verdict::Pass) && self.items.open().count() > 1;
+        // Of an improvement, SHIP says that it may stay. IMPROVE may mean either, so it counts as no verdict.
+        if let (Job::Polish(_), Some(Verdict::Ship)) = (&attempt.job, &opinion.verdict) {
+            opinion.verdict = Some(Verdict::Pass);
+        }
+        match Ruling::of(opinion) {
             None if !again => self.phase = Phase::Judge { attempt, again: true },
             None => self.reject(cx, attempt, Ruling::against(NO_VERDICT)).await?,
             Some(ruling) if !ruling.accepted => self.reject(cx, attempt, ruling).await?,
-            Some(_) if claims_more => self.phase = Phase::Confirm(attempt),
+            Some(ruling) if claims_more => self.phase = Phase::Confirm(attempt, ruling),
             Some(ruling) => self.accept(cx, attempt, ruling, &[]).await?,
         }
         Ok(())
     }
 
     /// A PASS says that the whole plan is done. It closes other items only if a second critic says so of them.
-    async fn confirm(&mut self, cx: &dyn Context, attempt: Try) -> Flow<()> {
+    async fn confirm(&mut self, cx: &dyn Context, attempt: Try, ruling: Ruling) -> Flow<()> {
         let mut others: Vec<usize> = self.items.open().filter(|index| attempt.job != Job::Item(*index)).collect();
         let prompt = self.confirm_prompt(cx, &attempt, &others).await?;
-        if judge::verdict(cx, self.turn(&attempt.job), prompt, false).await? != Some(Verdict::Pass) {
+        if judge::opinion(cx, self.turn(&attempt.job), prompt, false).await?.verdict != Some(Verdict::Pass) {
             others.clear();
         }
-        let ruling = Ruling { accepted: true, word: Some("PASS".into()), detail: String::new() };
         self.accept(cx, attempt, ruling, &others).await
     }
 
@@ -184,7 +186,7 @@ impl Plan {
 
     pub(crate) fn doubt(&mut self) {
         self.gates.doubt();
-        if let Phase::Check(attempt) | Phase::Judge { attempt, .. } | Phase::Confirm(attempt) = &self.phase {
+        if let Phase::Check(attempt) | Phase::Judge { attempt, .. } | Phase::Confirm(attempt, _) = &self.phase {
             self.phase = Phase::Work(attempt.job.clone());
         } else if matches!(self.phase, Phase::Review { .. }) {
             self.phase = Phase::Next;
@@ -212,6 +214,18 @@ impl Plan {
         self.items.show(view);
         self.gates.show(view);
     }
+}
+
+/// An item that only cites the sources does not count.
+fn gathers_sources(item: &PlanItem) -> bool {
+    let title = item.title.to_lowercase();
+    format!("{}{}", item.title, item.detail).contains(SOURCES)
+        && ["gather", "collect", "find", "list"].iter().any(|verb| title.starts_with(verb))
+}
+
+async fn lacks_sources(cx: &dyn Context, work: &Work) -> Flow<bool> {
+    let has_tree = cx.brief().research && cx.brief().place != Place::Folder;
+    Ok(has_tree && cx.read_file(&work.tree, SOURCES).await?.is_none_or(|bytes| bytes.trim_ascii().is_empty()))
 }
 
 /// Whether a try is worth a critic's session, or has failed on the check's evidence alone.

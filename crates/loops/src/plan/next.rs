@@ -74,7 +74,7 @@ impl Plan {
     /// Polishing: asks a critic for one improvement. The plan has passed, so no answer can undo that.
     pub(super) async fn review(&mut self, cx: &dyn Context, again: bool) -> Flow<()> {
         let turn = Turn::main(Role::Critic, self.cycles + 1, None);
-        self.phase = match judge::verdict(cx, turn, self.review_prompt(cx), again).await? {
+        self.phase = match judge::opinion(cx, turn, self.review_prompt(cx), again).await?.verdict {
             Some(Verdict::Improve(idea)) => Phase::Work(Job::Polish(text::head(&idea, 4_000).into_owned())),
             None if !again => Phase::Review { again: true },
             _ => {

@@ -68,20 +68,14 @@ impl Plan {
             Job::Item(index) if self.items.0[*index].fail(&why, cx.brief().tries) => {
                 let message = format!("blocked: {}\n\n{why}", cycle.title);
                 cycle.outcome = Outcome::Blocked;
-                cycle.kept = if cx.brief().place == Place::Worktree {
-                    set_aside(cx, &attempt, &format!("blocked-{}-{}", number(*index), cycle.number), &message).await?
-                } else {
-                    // It stays where it lies, so the next item starts from it and from its check.
-                    let check = if attempt.check.is_some() { attempt.check } else { gates::verify(cx).await? };
-                    self.gates = Gates::with(check);
-                    cx.checkpoint(&attempt.work.tree, &message).await?
-                };
+                let name = format!("blocked-{}-{}", number(*index), cycle.number);
+                cycle.kept = self.set_aside(cx, &attempt, &name, &message).await?;
                 self.items.0[*index].view.checkpoint.clone_from(&cycle.kept);
             }
             Job::Item(_) => {}
             Job::Repair => drop(self.repair.fail(&why, u32::MAX)),
             Job::Polish(idea) => {
-                cycle.kept = set_aside(cx, &attempt, &format!("polish-{}", cycle.number), &cycle.title).await?;
+                cycle.kept = self.set_aside(cx, &attempt, &format!("polish-{}", cycle.number), &cycle.title).await?;
                 self.dropped.push(format!("{} ({})", text::line(idea, 200), text::line(&why, 200)));
                 self.dropped.drain(..self.dropped.len().saturating_sub(5));
             }
@@ -96,7 +90,7 @@ impl Plan {
         let mut cycle = self.cycle(cx, attempt, None, Outcome::Asked);
         if attempt.work.diffstat.files > 0 {
             let name = format!("asking-{}-{}", number(index), cycle.number);
-            cycle.kept = set_aside(cx, attempt, &name, &format!("asking: {}", cycle.title)).await?;
+            cycle.kept = self.set_aside(cx, attempt, &name, &format!("asking: {}", cycle.title)).await?;
         }
         self.items.0[index].ask(cx, index, &attempt.work.words, cycle.kept.clone());
         cx.record(cycle);
@@ -123,11 +117,18 @@ impl Plan {
             ..Cycle::default()
         }
     }
-}
 
-/// Commits the try off the branch, and goes back to the last checkpoint.
-async fn set_aside(cx: &dyn Context, attempt: &Try, name: &str, message: &str) -> Flow<Option<String>> {
-    let kept = cx.keep(&attempt.work.tree, name, message).await?;
-    cx.restore(Desk::Main, &cx.head().tree).await?;
-    Ok(kept)
+    /// Commits the try off the branch, and goes back to the last checkpoint. In place it is committed where it lies,
+    /// so the next item starts from it and from its check.
+    async fn set_aside(&mut self, cx: &dyn Context, attempt: &Try, name: &str, message: &str) -> Flow<Option<String>> {
+        if cx.brief().place != Place::Worktree {
+            let check =
+                if attempt.check.is_some() { attempt.check.clone() } else { gates::verify(cx, Desk::Main).await? };
+            self.gates = Gates::with(check);
+            return cx.checkpoint(&attempt.work.tree, message).await;
+        }
+        let kept = cx.keep(&attempt.work.tree, name, message).await?;
+        cx.restore(Desk::Main, &cx.head().tree).await?;
+        Ok(kept)
+    }
 }

@@ -123,7 +123,7 @@ impl Review<'_> {
                 brief.background = parse::preamble(&brief.text);
             }
             Kind::Goal => brief.background = launch.context.clone().unwrap_or_default(),
-            Kind::Metric => brief.metric = Some(self.metric()?),
+            Kind::Metric => brief.metric = Some(self.metric(ground, &brief.protect)?),
         }
         if ground.place != Place::Worktree {
             brief.protect.clear();
@@ -140,6 +140,7 @@ impl Review<'_> {
             .as_ref()
             .filter(|_| !ground.prefix.is_empty())
             .map(|repo| files::instructions(&repo.place().root));
+        let line_above = above.as_deref().and_then(parse::verify_cmd);
         brief.instructions = format!("{}\n\n{own}", above.unwrap_or_default()).trim().to_owned();
         let set = given(&launch.verify).or(given(&config.verify));
         let from_line = set.is_none() && line.is_some();
@@ -147,6 +148,9 @@ impl Review<'_> {
         if brief.verify.is_none() && ground.named {
             self.notes
                 .push("This run has no check: the daemon runs no tests itself. Pass `verify` to give it one.".into());
+            self.notes.extend(line_above.map(|_| {
+                "The `verify_cmd:` line at the repository's root is not used for a project in a subfolder.".into()
+            }));
         }
         Ok((brief, notes, from_line))
     }
@@ -203,7 +207,7 @@ impl Review<'_> {
         brief.items = items;
     }
 
-    fn metric(&self) -> Result<MetricBrief> {
+    fn metric(&mut self, ground: &Ground, protect: &[String]) -> Result<MetricBrief> {
         let launch = self.launch;
         let name = launch.metric.as_deref().unwrap_or_default().trim().to_owned();
         if !parse::metrics(&format!("METRIC {name}=1")).contains_key(&name) {
@@ -212,7 +216,8 @@ impl Review<'_> {
             return Err(Error::invalid(cause, "Give just the name, such as `seconds` or `p95_ms`."));
         }
         let scope = launch.files_in_scope.clone().unwrap_or_default();
-        if globs("filesInScope", &scope)?.is_empty() {
+        let (in_scope, protected) = (globs("filesInScope", &scope)?, globs("protect", protect)?);
+        if in_scope.is_empty() {
             return Err(Error::invalid(
                 "`filesInScope` is empty, so no worker could change anything.",
                 "Name the files, or give globs.",
@@ -220,6 +225,13 @@ impl Review<'_> {
         }
         let (command, direction) =
             (launch.eval_command.clone().unwrap_or_default(), launch.direction.unwrap_or_default());
+        let mut words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']).trim_start_matches("./"));
+        let editable = |path: &&str| in_scope.is_match(path) && !protected.is_match(path);
+        if let Some(file) = words.find(|word| editable(word) && ground.folder.join(word).is_file()) {
+            self.notes.push(format!(
+                "Workers may edit `{file}`, which the evaluation names. If it computes the metric, `protect` it."
+            ));
+        }
         Ok(MetricBrief { name, command, direction, scope, threshold: launch.threshold })
     }
 }

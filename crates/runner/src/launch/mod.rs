@@ -70,7 +70,9 @@ async fn admit(shared: &Arc<Shared>, caller: Caller, kind: Kind, launch: &Launch
     let digest: String = Sha256::digest(arguments)[..16].iter().map(|byte| format!("{byte:02x}")).collect();
     let request_id = launch.request_id.clone().filter(|id| !id.is_empty());
     let _admitting = shared.admitting.lock().await;
-    if let Some(view) = repeated(shared, request_id.as_deref(), &digest)? {
+    if let Some(view) = repeated(shared, request_id.as_deref(), &digest)?
+        && (request_id.is_some() || view.status.is_live() || !is_replanned(shared, caller, launch, &view).await?)
+    {
         return Ok(view);
     }
     if shared.slots.queued() >= limits::QUEUED_RUNS {
@@ -124,6 +126,13 @@ fn repeated(shared: &Shared, request_id: Option<&str>, digest: &str) -> Result<O
         let fresh = now() - view.created_at < REPEAT_MS && !matches!(view.status, Status::Cancelled | Status::Failed);
         request_id.is_some() || view.status.is_live() || fresh
     }))
+}
+
+/// Whether the same arguments now lead to other items than those of an earlier run, because their file was rewritten.
+async fn is_replanned(shared: &Shared, caller: Caller, launch: &Launch, earlier: &RunView) -> Result<bool> {
+    let items = |spec: Spec| spec.brief.items.into_iter().map(|item| item.title).collect::<Vec<_>>();
+    let old = items(shared.spec(&earlier.id)?);
+    Ok(!old.is_empty() && propose(shared, caller, earlier.kind, launch).await.is_ok_and(|new| items(new.spec) != old))
 }
 
 async fn propose(shared: &Shared, caller: Caller, kind: Kind, launch: &Launch) -> Result<Proposal> {

@@ -138,7 +138,7 @@ impl Shift {
     }
 
     /// Makes all of the run's work reachable, and stores that it has ended.
-    async fn wind_up(&self, state: State, ending: &Ending) -> Flow<()> {
+    async fn wind_up(&self, mut state: State, ending: &Ending) -> Flow<()> {
         self.find_desks().await?;
         self.move_branch().await?;
         if self.run.record(|record| record.ending.is_some()) {
@@ -148,7 +148,12 @@ impl Shift {
             self.settle().await?;
         }
         if self.spec.brief.place == Place::Worktree {
-            for (desk, tree) in self.pin_desks().await? {
+            let desks = self.pin_desks().await?;
+            state.shelve(self, &desks).await?;
+            for (desk, tree) in desks {
+                if desk == Desk::Main || self.spec.kind == Kind::Goal {
+                    self.keep_ignored(desk).await?;
+                }
                 if desk == Desk::Main && tree != self.head().tree {
                     let name = format!("unfinished-{}", now() / 1_000);
                     self.keep(&tree, &name, &format!("unfinished: {}", self.spec.brief.title)).await?;

@@ -52,13 +52,13 @@ impl Context for Shift {
         self.hold_session(ask).await
     }
 
-    async fn check(&self, command: &str) -> Flow<CheckOutcome> {
-        self.check_on(Desk::Main, command).await
+    async fn check(&self, desk: Desk, command: &str) -> Flow<CheckOutcome> {
+        self.check_on(desk, command).await
     }
 
-    async fn evaluate(&self, command: &str) -> Flow<CheckOutcome> {
+    async fn evaluate(&self, desk: Desk, command: &str) -> Flow<CheckOutcome> {
         let _alone = self.abort.run_until_cancelled(self.shared.evaluating.lock()).await.ok_or(Halt::Aborted)?;
-        self.check(command).await
+        self.check_on(desk, command).await
     }
 
     async fn holdout(&self) -> Flow<Option<HoldoutResult>> {
@@ -88,6 +88,10 @@ impl Context for Shift {
 
     async fn restore(&self, desk: Desk, tree: &str) -> Flow<()> {
         self.put_back(&mut *self.desk(desk).await?, tree).await
+    }
+
+    async fn renew(&self, desk: Desk) -> Flow<()> {
+        Ok(self.discard(desk).await?)
     }
 
     async fn changes(&self, from: &str, to: &str) -> Flow<Vec<FileChange>> {

@@ -129,8 +129,16 @@ impl Shift {
     async fn steps(&self) -> Flow<Option<(State, Ending)>> {
         self.check_fitness()?;
         self.reconcile().await?;
+        tokio::select! {
+            biased;
+            never = self.show_life() => match never {},
+            flow = self.take_steps() => flow,
+        }
+    }
+
+    async fn take_steps(&self) -> Flow<Option<(State, Ending)>> {
         loop {
-            let cost = lock(&self.tally).cost_usd;
+            let cost = lock(&self.tally).spent();
             let (mut state, called_off, request) =
                 self.run.record(|record| (record.state.clone(), record.called_off(cost), record.request));
             if self.abort.is_cancelled() || request == Some(Action::Cancel) {
@@ -204,7 +212,7 @@ impl Shift {
         let outside = self.rewind();
         // What differs from outside must still differ when the user comes to look.
         let settled = !outside && self.settle().await.unwrap_or(false);
-        let cost = lock(&self.tally).cost_usd;
+        let cost = lock(&self.tally).spent();
         let ending = match &halt {
             Halt::Budget(reason) => Some(Ending::new(Status::Incomplete, reason)),
             _ => self.run.record(|record| record.called_off(cost)),
@@ -256,8 +264,9 @@ fn wait_for_answers(draft: &mut Draft) {
         draft.set(Status::Queued);
     } else {
         draft.wait("It is waiting for an answer.".into(), None);
-        draft.view.remedy =
-            Some("Answer with send_message and `replyTo`, with `agentloop say`, or on the dashboard.".into());
+        draft.view.remedy = Some(
+            "Answer with send_message and `replyTo`, with `agentloop say --reply-to`, or on the dashboard.".into(),
+        );
     }
     pause_if_asked(draft);
 }

@@ -1,5 +1,9 @@
 //! Noticing what was changed from outside, and taking it in once the user has seen it.
 
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
 use agentloop_loops::{Checkpoint, Context, Desk, Flow, Halt, Place};
 use agentloop_protocol::{Error, Kind, Merge, text};
 
@@ -8,6 +12,10 @@ use super::session::AGENT_NAME;
 use crate::record::Outside;
 use crate::spec::refs_of;
 use crate::{lock, now};
+
+/// How often a shift shows that it is alive, and how long after the last sign its jobs may still have written.
+const PULSE: Duration = Duration::from_secs(15);
+const AFTERLIFE: Duration = Duration::from_secs(60);
 
 impl Shift {
     /// At the start of a shift: opens the main desk, and makes sure that it and the branch are as they were stored.
@@ -23,6 +31,15 @@ impl Shift {
         if placed && outside != Outside::Accepted && self.reopen(Desk::Main).await?.is_none() {
             return Err(self.differs("Its worktree was removed."));
         }
+        if !placed
+            && let Some(branch) = own_branch
+            && repo.is_checked_out_beside(branch, &self.folders(Desk::Main).0).await?
+        {
+            return Err(Halt::Pause(Error::conflict(
+                format!("You have `{branch}` checked out, and the run would move it under your files."),
+                "Switch that checkout to another branch, then resume.",
+            )));
+        }
         let tree = self.desk(Desk::Main).await?.snapshot().await?;
         self.move_branch().await?;
         if !placed && git.branch.is_none() && self.head() == git.base {
@@ -36,6 +53,7 @@ impl Shift {
         }
         if unsettled && outside != Outside::Accepted {
             self.guard_branch().await?;
+            self.guard_downtime(&tree).await?;
             return self.settle().await.map(drop);
         }
         let stored = lock(&self.pending).position.tree.clone();
@@ -51,6 +69,31 @@ impl Shift {
             );
         }
         Ok(())
+    }
+
+    fn pulse_file(&self) -> PathBuf {
+        self.shared.home.records(&self.run.id).join("alive")
+    }
+
+    /// Keeps a file's time current, from which the next daemon learns when this one died.
+    pub(super) async fn show_life(&self) -> Infallible {
+        loop {
+            let _ = std::fs::File::create(self.pulse_file()).and_then(|file| file.set_modified(SystemTime::now()));
+            tokio::time::sleep(PULSE).await;
+        }
+    }
+
+    /// What changed after the last daemon had died is not the work of the step that it left unfinished.
+    async fn guard_downtime(&self, tree: &str) -> Flow<()> {
+        let written = |file: PathBuf| file.symlink_metadata().and_then(|it| it.modified()).ok();
+        let Some(dead) = written(self.pulse_file()).map(|last| last + AFTERLIFE) else { return Ok(()) };
+        let (stored, dir) = (lock(&self.pending).position.tree.clone(), self.folders(Desk::Main).1);
+        let changed = self.changes(&stored, tree).await?.into_iter().map(|change| change.path);
+        let late: Vec<String> = changed.filter(|path| written(dir.join(path)).is_some_and(|at| at > dead)).collect();
+        if late.is_empty() {
+            return Ok(());
+        }
+        Err(self.differs(&format!("These files changed while the daemon was down: {}.", text::list(&late, 10))))
     }
 
     /// Makes sure that the branch is where the run left it, and still checked out.

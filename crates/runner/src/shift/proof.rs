@@ -1,28 +1,22 @@
 //! Running the gates on a tree alone, in a worktree that no agent has touched.
 
-use agentloop_host::git::Workspace;
-use agentloop_loops::{Desk, Flow, Place, Proof};
+use agentloop_loops::{Context, Desk, Flow, Place, Proof};
 use agentloop_protocol::{Result, text};
 
 use super::{Shift, into_error};
 use crate::lock;
 
 /// No goal loop has this many workers.
-const FRESH: Desk = Desk::Slot(99);
+pub(super) const FRESH: Desk = Desk::Slot(99);
 
 impl Shift {
-    /// A pass must not rest on ignored files, which agents can write and no branch holds.
+    /// A pass must not rest on ignored files or empty folders, which agents can write and no branch holds.
     pub(super) async fn prove_main(&self) -> Flow<Option<Proof>> {
         let gated = self.spec.brief.verify.is_some() || self.spec.holdout.is_some();
         if !gated || self.spec.brief.place != Place::Worktree || lock(&self.tally).sessions == 0 {
             return Ok(None);
         }
-        let mut desk = self.desk(Desk::Main).await?;
-        let tree = desk.snapshot().await?;
-        match &desk.workspace {
-            Some(workspace) if workspace.has_extras().await? => drop(desk),
-            _ => return Ok(None),
-        }
+        let tree = self.snapshot(Desk::Main).await?;
         self.prove_tree(&tree).await.map(Some)
     }
 
@@ -41,9 +35,9 @@ impl Shift {
 
     async fn prove_tree(&self, tree: &str) -> Flow<Proof> {
         // An earlier proof, or one that a crash cut short, has run agents' code there.
-        self.discard_fresh().await?;
+        self.discard(FRESH).await?;
         let proof = self.run_gates(tree).await;
-        self.discard_fresh().await?;
+        self.discard(FRESH).await?;
         proof
     }
 
@@ -57,14 +51,5 @@ impl Shift {
             proof.holdout = self.holdout_on(FRESH).await?;
         }
         Ok(proof)
-    }
-
-    pub(super) async fn discard_fresh(&self) -> Result<()> {
-        lock(&self.desks).remove(&FRESH);
-        let (home, id) = (&self.shared.home, &self.run.id);
-        match self.repo.as_ref().filter(|_| home.private(id, FRESH).exists()) {
-            Some(repo) => Workspace::discard(repo, &home.worktree(id, FRESH), &home.private(id, FRESH)).await,
-            None => Ok(()),
-        }
     }
 }

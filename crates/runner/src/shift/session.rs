@@ -1,6 +1,7 @@
 //! Holding one session: its gates, its memory files, its transcript and its cost.
 
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use agentloop_host::git::memory;
 use agentloop_loops::{Ask, Context, Flow, Halt, MEMORY, Place, Reply};
@@ -19,13 +20,19 @@ pub(super) const AGENT_NAME: &str = "agentloop agent";
 pub(super) const NOTES_BYTES: usize = 32 << 10;
 /// Permission denials in one session that the user hears of.
 const DENIALS: u32 = 3;
+/// How far the times of files may be behind the clock.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
+/// Dollars for a token, until a session of the run has reported its cost.
+const USUAL_PRICE: f64 = 1e-6;
 
 /// What a run's sessions add up to, those of steps that were dropped included.
 #[derive(Default)]
 pub(super) struct Tally {
     pub sessions: u32,
-    pub cost_usd: Option<f64>,
+    cost_usd: Option<f64>,
     tokens: Option<u64>,
+    /// Those of `tokens` whose session died before it gave its cost.
+    unpriced: u64,
 }
 
 impl Tally {
@@ -47,6 +54,19 @@ impl Tally {
     fn add(&mut self, session: &SessionView) {
         self.cost_usd = session.cost_usd.map(|cost| cost + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
         self.tokens = session.tokens.map(|tokens| tokens.saturating_add(self.tokens.unwrap_or(0))).or(self.tokens);
+        self.unpriced =
+            self.unpriced.saturating_add(session.tokens.filter(|_| session.cost_usd.is_none()).unwrap_or(0));
+    }
+
+    /// What counts toward `maxCostUsd`: the cost, and an estimate for tokens that have none.
+    pub fn spent(&self) -> Option<f64> {
+        let priced = self.tokens.unwrap_or(0) - self.unpriced;
+        let price = self.cost_usd.filter(|_| priced > 0).map_or(USUAL_PRICE, |cost| cost / priced as f64);
+        if self.unpriced == 0 {
+            self.cost_usd
+        } else {
+            Some(self.cost_usd.unwrap_or(0.0) + price * self.unpriced as f64)
+        }
     }
 
     pub fn totals(&self) -> (Option<f64>, Option<u64>) {
@@ -59,7 +79,7 @@ impl Shift {
         let (shared, brief) = (&self.shared, &self.spec.brief);
         let agent = self.spec.crew.agent(ask.role);
         let budgets = self.run.record(|record| record.budgets.clone());
-        let cost = lock(&self.tally).cost_usd;
+        let cost = lock(&self.tally).spent();
         if let Some(reason) = budgets.spent(cost) {
             return Err(Halt::Budget(reason));
         }
@@ -107,6 +127,7 @@ impl Shift {
         transcript.push(EntryKind::Prompt, &job.prompt);
         transcript.flush();
         desk.tree = None;
+        let started = SystemTime::now() - FILE_CLOCK_LAG;
         let held = shared.executor.session(&*engine, &job, &self.abort, |entries| {
             entries.iter().for_each(|entry| transcript.push(entry.kind, &entry.text));
             transcript.flush();
@@ -133,9 +154,9 @@ impl Shift {
             self.note(format!("A {} was denied permission again and again; its transcript shows for what.", ask.role));
         }
         shared.engines.observe(shared, &agent.engine, &outcome)?;
-        match outcome.end {
-            SessionEnd::Finished => Ok(Reply { message: outcome.message, cut_short: None }),
-            SessionEnd::CutShort(why) => Ok(Reply { message: outcome.message, cut_short: Some(why) }),
+        let cut_short = match outcome.end {
+            SessionEnd::Finished => Ok(None),
+            SessionEnd::CutShort(why) => Ok(Some(why)),
             SessionEnd::OverBudget if sharers > 1 => {
                 Err(Halt::Retry("A worker used up its share of `maxCostUsd`.".into()))
             }
@@ -143,7 +164,16 @@ impl Shift {
             SessionEnd::Transient(cause) => Err(Halt::Retry(cause)),
             SessionEnd::Limited { .. } => Err(Halt::Retry("The engine hit its usage limit.".into())),
             SessionEnd::Blocked(error) => Err(Halt::Pause(error)),
+        }?;
+        let mut ignored = Vec::new();
+        // Only a critic has a use for the list.
+        if edits && brief.place == Place::Worktree && matches!(self.spec.kind, Kind::Plan | Kind::Goal) {
+            desk.snapshot().await?;
+            if let Some((workspace, (_, git))) = desk.workspace.as_ref().zip(self.git()) {
+                ignored.extend(workspace.left_out_since(started).await?.iter().map(|path| git.shown(path)));
+            }
         }
+        Ok(Reply { message: outcome.message, cut_short, ignored })
     }
 
     /// These writes are not waited for: the step's own transaction comes after them.
