@@ -53,14 +53,14 @@ impl Shared {
         self.config.projects.get(folder).unwrap_or(&NONE)
     }
 
-    /// The command that readies `dir` for a run of the project `folder`.
-    pub fn setup_command(&self, folder: &Path, dir: &Path, place: Place) -> Option<String> {
+    /// The command that readies `dir`, in the checkout `top`, for a run of the project `folder`.
+    pub fn setup_command(&self, folder: &Path, top: &Path, dir: &Path, place: Place) -> Option<String> {
         let command = match (self.project_config(folder).setup.as_deref(), place) {
             (Some(""), _) => None,
             (Some(command), Place::Worktree) => Some(command.to_owned()),
-            (None, Place::Worktree) => setup::infer(dir),
+            (None, Place::Worktree) => setup::infer(top, dir),
             // The user's own folder is set up already, but the sandbox has package caches of its own to fill.
-            _ => setup::infer_in_place(dir).filter(|_| self.config.sandbox == SandboxMode::Required),
+            _ => setup::infer_in_place(top, dir).filter(|_| self.config.sandbox == SandboxMode::Required),
         };
         command.filter(|command| !command.trim().is_empty())
     }

@@ -53,6 +53,7 @@ impl Session {
         fs::create_dir_all(&temp).unwrap();
         self.job.site = Reach::new(env, home).site(Needs {
             dir: &self.dir,
+            top: &self.dir,
             temp: &temp,
             writable: vec![],
             readable: self.readable.clone(),

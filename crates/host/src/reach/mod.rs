@@ -27,6 +27,8 @@ pub struct Reach {
 pub struct Needs<'a> {
     /// The working directory. It is writable unless `readable` or `writable` covers it.
     pub dir: &'a Path,
+    /// The root of the repository that holds `dir`. Programs that are installed between the two come first on `PATH`.
+    pub top: &'a Path,
     pub temp: &'a Path,
     pub writable: Vec<PathBuf>,
     pub readable: Vec<PathBuf>,

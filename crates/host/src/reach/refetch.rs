@@ -13,6 +13,7 @@ impl Reach {
         // Even offline a tool needs the registry settings: it finds a download by the address that it came from.
         let mut needs = Needs { dir: &step.dir, fetching: true, ..check };
         if online {
+            needs.top = &step.dir;
             let unseen = std::mem::take(&mut needs.writable);
             needs.readable.retain(|path| !path.starts_with(&step.workspace));
             needs.hidden.extend(unseen.into_iter().chain([step.workspace.clone()]));

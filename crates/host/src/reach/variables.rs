@@ -76,11 +76,11 @@ pub fn allowed(daemon: &Env, needs: &Needs) -> Env {
     };
     let scripts = if cfg!(windows) { "Scripts" } else { "bin" };
     let own = [(".venv", scripts), ("venv", scripts), ("node_modules", ".bin")];
-    set_list(
-        "PATH",
-        own.iter().map(|(folder, bin)| needs.dir.join(folder).join(bin)).collect(),
-        git_shell_folder(daemon),
-    );
+    // A member of a workspace has its tools at the workspace's head.
+    let above = needs.dir.ancestors().skip(1).take_while(|folder| folder.starts_with(needs.top));
+    let folders = [needs.dir].into_iter().chain(above);
+    let installed = folders.flat_map(|dir| own.map(|(folder, bin)| dir.join(folder).join(bin)));
+    set_list("PATH", installed.collect(), git_shell_folder(daemon));
     SEARCH_PATHS.split_whitespace().for_each(|name| set_list(name, Vec::new(), None));
 
     for name in ["TMPDIR", "TMP", "TEMP"] {

@@ -1,11 +1,12 @@
 //! The commands that fetch a project's dependencies, inferred from its manifests.
 
+mod members;
 mod node;
 mod python;
 mod refetch;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::refetch::Phase;
 pub use self::refetch::{Refetch, Step, keep_settings};
@@ -44,15 +45,26 @@ enum Ecosystem {
 }
 
 /// The shell command that prepares a new worktree of `project_dir`, if it needs one. It runs the project's code.
-pub fn infer(project_dir: &Path) -> Option<String> {
+///
+/// `top` is the root of the repository that holds `project_dir`. Nothing above it is looked at.
+pub fn infer(top: &Path, project_dir: &Path) -> Option<String> {
     let all = [Ecosystem::Cargo, Ecosystem::Go, Ecosystem::Node, Ecosystem::Python];
-    join(all.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir))))
+    join(all.into_iter().filter_map(|ecosystem| {
+        let head = Head::of(ecosystem, top, project_dir);
+        let command = ecosystem.command(&Folder(&head.dir))?;
+        // Cargo finds the head itself, and a member may have a toolchain of its own.
+        Some(if ecosystem == Ecosystem::Cargo { command } else { head.run(command) })
+    }))
 }
 
 /// The part of [`infer`] that only fills agentloop's caches: what a run needs in the user's own, prepared folder.
-pub fn infer_in_place(project_dir: &Path) -> Option<String> {
-    let cached = [Ecosystem::Cargo, Ecosystem::Go];
-    join(cached.iter().filter_map(|ecosystem| ecosystem.command(&Folder(project_dir))))
+pub fn infer_in_place(top: &Path, project_dir: &Path) -> Option<String> {
+    let cargo = match Head::of(Ecosystem::Cargo, top, project_dir) {
+        Head { dir, levels: 0 } => Ecosystem::Cargo.command(&Folder(&dir)),
+        // The lock file is not the project's to write.
+        Head { dir, .. } => Folder(&dir).has("Cargo.lock").then(|| "cargo fetch --locked".into()),
+    };
+    join(cargo.into_iter().chain(Ecosystem::Go.command(&Folder(project_dir))))
 }
 
 /// Whether a change to this file, named as git names it, can change a project's dependencies.
@@ -60,14 +72,16 @@ pub fn is_manifest(path: &str) -> bool {
     Ecosystem::of(path).is_some()
 }
 
-/// A command that probably runs the project's tests.
-pub fn suggest_verify(project_dir: &Path) -> Option<String> {
+/// A command that probably runs the project's tests. `top` is as for [`infer`].
+pub fn suggest_verify(top: &Path, project_dir: &Path) -> Option<String> {
     let folder = Folder(project_dir);
+    let [of_node, of_python] = [Ecosystem::Node, Ecosystem::Python].map(|kind| Head::of(kind, top, project_dir));
+    let node_test = |package: &Folder| node::verify(package, &Folder(&of_node.dir));
     let suggestions = [
         folder.has("Cargo.toml").then(|| "cargo test".into()),
         folder.has("go.mod").then(|| "go test ./...".into()),
-        node::verify(&folder),
-        python::verify(&folder),
+        node_test(&folder).or_else(|| Some(of_node.run(node_test(&Folder(&of_node.dir))?))),
+        python::verify(&folder, &Folder(&of_python.dir)),
     ];
     join(suggestions.into_iter().flatten()).or_else(|| {
         let makefile = folder.read("Makefile");
@@ -100,22 +114,6 @@ impl Ecosystem {
         }
     }
 
-    /// The folder to fetch in for a manifest: the nearest that heads a workspace or has a lock file, else its own.
-    fn owner<'a>(self, project_dir: &Path, manifest: &'a str) -> &'a Path {
-        let own = Path::new(manifest).parent().unwrap_or(Path::new(""));
-        let heads = |path: &&Path| {
-            let folder = Folder(&project_dir.join(path));
-            match self {
-                Self::Cargo => folder.has("Cargo.lock") || folder.read("Cargo.toml").contains("[workspace"),
-                Self::Go => folder.has("go.mod"),
-                Self::Node => node::heads_workspace(&folder),
-                Self::Python => folder.has("uv.lock"),
-            }
-        };
-        let own = own.parent().filter(|_| own.ends_with("requirements")).unwrap_or(own);
-        own.ancestors().find(heads).unwrap_or(own)
-    }
-
     fn command(self, folder: &Folder) -> Option<String> {
         match self {
             Self::Node => node::command(folder),
@@ -130,6 +128,32 @@ impl Ecosystem {
     }
 }
 
+/// Where a project's packages are installed: the head of the workspace that it is a member of, else its own folder.
+struct Head {
+    dir: PathBuf,
+    /// How far above the project that is.
+    levels: usize,
+}
+
+impl Head {
+    fn of(ecosystem: Ecosystem, top: &Path, project_dir: &Path) -> Self {
+        let package = project_dir.strip_prefix(top).ok().filter(|_| Folder(project_dir).has(ecosystem.manifest()));
+        let Some(package) = package else { return Self { dir: project_dir.into(), levels: 0 } };
+        let head = ecosystem.head(top, package);
+        Self { dir: top.join(head), levels: package.iter().count() - head.iter().count() }
+    }
+
+    /// `command` as it is run from the project's folder, where it leaves the shell.
+    fn run(&self, command: String) -> String {
+        let up = vec![".."; self.levels].join(std::path::MAIN_SEPARATOR_STR);
+        match self.levels {
+            0 => command,
+            _ if cfg!(windows) => format!("pushd {up} && {command} && popd"),
+            _ => format!("(cd {up} && {command})"),
+        }
+    }
+}
+
 struct Folder<'a>(&'a Path);
 
 impl Folder<'_> {
@@ -139,8 +163,7 @@ impl Folder<'_> {
 
     /// Empty if it is missing, or a link that leads out of the folder: the daemon reads these unconfined.
     fn read(&self, name: impl AsRef<Path>) -> String {
-        let inside =
-            |file: &std::path::PathBuf| machine::canonical(self.0).is_ok_and(|folder| file.starts_with(folder));
+        let inside = |file: &PathBuf| machine::canonical(self.0).is_ok_and(|folder| file.starts_with(folder));
         let file = machine::canonical(&self.0.join(name)).ok().filter(inside);
         file.and_then(|file| machine::read_small(&file)).unwrap_or_default()
     }

@@ -14,8 +14,11 @@ fn manifest(folder: &Folder) -> Value {
 }
 
 pub fn heads_workspace(folder: &Folder) -> bool {
-    LOCKS.iter().chain(&["pnpm-workspace.yaml"]).any(|name| folder.has(name))
-        || !manifest(folder)["workspaces"].is_null()
+    is_outermost(folder) || !manifest(folder)["workspaces"].is_null()
+}
+
+pub fn is_outermost(folder: &Folder) -> bool {
+    has_lock(folder) || folder.has("pnpm-workspace.yaml")
 }
 
 pub fn manager(folder: &Folder) -> &'static str {
@@ -63,9 +66,9 @@ pub fn command(folder: &Folder) -> Option<String> {
     Some(format!("{manager} install {flags}{store}"))
 }
 
-pub fn verify(folder: &Folder) -> Option<String> {
+pub fn verify(folder: &Folder, head: &Folder) -> Option<String> {
     let manifest = manifest(folder);
     // `npm init` writes a test script that only fails.
     manifest["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"))?;
-    Some(format!("{} test", manager(folder)))
+    Some(format!("{} test", manager(head)))
 }

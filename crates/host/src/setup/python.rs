@@ -1,4 +1,4 @@
-//! uv, Poetry and pip. Each ends with a `.venv` in the project, whose programs come first on a job's `PATH`.
+//! uv, Poetry and pip. Each ends with a `.venv` in the project or its head, whose programs come first on a job's `PATH`.
 
 use toml::{Table, Value};
 
@@ -36,14 +36,27 @@ pub fn tool(folder: &Folder) -> Tool {
         Tool::Uv
     } else if folder.has("poetry.lock") || at(&project(folder), &["tool", "poetry"]).is_some() {
         Tool::Poetry
+    } else if heads_workspace(folder) || at(&project(folder), &["tool", "uv", "sources"]).is_some() {
+        // pip would look in the index for the packages that these find elsewhere.
+        Tool::Uv
     } else {
         Tool::Pip
     }
 }
 
+fn heads_workspace(folder: &Folder) -> bool {
+    at(&project(folder), &["tool", "uv", "workspace"]).is_some()
+}
+
+/// The members of a workspace share one environment, and a sync for one would take the others' packages out.
+pub fn uv_scope(folder: &Folder) -> &'static str {
+    if heads_workspace(folder) { " --all-packages" } else { "" }
+}
+
 pub fn command(folder: &Folder) -> Option<String> {
     match tool(folder) {
-        Tool::Uv => Some("uv sync --frozen".into()),
+        Tool::Uv if folder.has("uv.lock") => Some(format!("uv sync --frozen{}", uv_scope(folder))),
+        Tool::Uv => Some(format!("uv sync{}", uv_scope(folder))),
         Tool::Poetry => Some("poetry install --no-interaction".into()),
         Tool::Pip => pip(folder),
     }
@@ -97,9 +110,9 @@ fn pip(folder: &Folder) -> Option<String> {
     Some(format!("{PYTHON} -m venv .venv && {VENV_PYTHON} -m pip install --quiet {}", wanted.join(" ")))
 }
 
-pub fn verify(folder: &Folder) -> Option<String> {
+pub fn verify(folder: &Folder, head: &Folder) -> Option<String> {
     let start = format!("{PYTHON} -m");
-    if uses_pytest(folder) {
+    if uses_pytest(folder) || (uses_pytest(head) && tests(folder).next().is_some()) {
         return Some(format!("{start} pytest"));
     }
     let first = tests(folder).next()?;

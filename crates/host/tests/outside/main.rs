@@ -4,6 +4,7 @@
 
 #[path = "../support/bench.rs"]
 mod bench;
+mod members;
 mod planted;
 mod project;
 mod projects;

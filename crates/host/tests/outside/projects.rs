@@ -1,7 +1,5 @@
 //! Real projects, with the user's real toolchains and no config: set up, test offline, add a dependency, test again.
 
-use std::path::Path;
-
 use crate::bench::{text, write};
 use crate::planted;
 use crate::project::Project;
@@ -29,12 +27,12 @@ require('node:test')('serves on loopback', async () => {
   require('assert').equal(await (await fetch(`http://localhost:${server.address().port}`)).text(), '2000');
 });"#;
 
-const ADDED_NODE_TEST: (&str, &str) = ("added.test.js", "require('is-number')");
+pub const ADDED_NODE_TEST: (&str, &str) = ("added.test.js", "require('is-number')");
 
 async fn node(tools: bool, lock: &str) {
     let mut project = Project::new(&[("package.json", PACKAGE), ("server.test.js", SERVER_TEST)]);
     if tools {
-        project = project.with_tools(Path::new(&std::env::var("AGENTLOOP_TEST_TOOLS").expect("AGENTLOOP_TEST_TOOLS")));
+        project = project.with_node_tools();
     }
     let manifest = PACKAGE.replace(r#""ms""#, r#""is-number":"7.0.0","ms""#);
     project.works(lock, [("package.json", &manifest), ADDED_NODE_TEST], planted::node).await;
@@ -72,7 +70,7 @@ async fn a_git_dependency_is_not_prepared() {
         text(&repo)
     ));
     write(&project.bench.dir, "package.json", &format!(r#"{{"dependencies":{{"a":"git+file://{}"}}}}"#, text(&repo)));
-    project = project.with_tools(Path::new(&std::env::var("AGENTLOOP_TEST_TOOLS").expect("AGENTLOOP_TEST_TOOLS")));
+    project = project.with_node_tools();
     for lock in ["package-lock.json", "pnpm-lock.yaml", "yarn.lock"] {
         let lock = write(&project.bench.dir, lock, if lock == "package-lock.json" { "{}" } else { "" });
         let output = project.refetch(&["package.json"]).await.unwrap_err();
@@ -94,7 +92,7 @@ async fn yarn() {
 
 const PYTHON_TEST: (&str, &str) =
     ("tests/test_slug.py", "import inflection\ndef test_it(): assert inflection.pluralize('a')");
-const ADDED_PYTHON_TEST: (&str, &str) =
+pub const ADDED_PYTHON_TEST: (&str, &str) =
     ("tests/test_added.py", "import roman\ndef test_it(): assert roman.toRoman(4) == 'IV'");
 const PYPROJECT: &str = "[project]\nname = 'sample'\nversion = '1'\nrequires-python = '>=3.9'\n\
                          dependencies = ['inflection==0.5.1', 'pytest>=8,<9']\n";
@@ -107,15 +105,12 @@ async fn pip() {
         .await;
 }
 
-/// A packaged project, with `tool` installed in an environment of its own, as pipx would.
 async fn packaged(tool: Option<&str>, lock: &str, tail: &str) {
     let manifest = format!("{PYPROJECT}{tail}");
     let files = [("pyproject.toml", &*manifest), ("src/sample/__init__.py", ""), ("conftest.py", "import sample")];
     let mut project = Project::new(&[&files[..], &[PYTHON_TEST]].concat());
     if let Some(tool) = tool {
-        let venv = project.bench.root.join("tool");
-        project.prepare(&format!("python3 -m venv '{0}'; '{0}/bin/pip' install --quiet '{tool}'", text(&venv)));
-        project = project.with_tools(&venv.join("bin"));
+        project = project.with_python_tool(tool);
     }
     let manifest = manifest.replace("'pytest", "'roman==4.2', 'pytest");
     project.works(lock, [("pyproject.toml", &manifest), ADDED_PYTHON_TEST], planted::python).await;
@@ -127,7 +122,8 @@ async fn packaged(tool: Option<&str>, lock: &str, tail: &str) {
     assert!(tool.is_none_or(|tool| !tool.starts_with("poetry")) || output.contains("builds-are-off"), "{output}");
 }
 
-const SETUPTOOLS: &str = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
+pub const UV: &str = "uv==0.14.0";
+pub const SETUPTOOLS: &str = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
 
 #[tokio::test]
 async fn pip_with_a_package() {
@@ -136,7 +132,7 @@ async fn pip_with_a_package() {
 
 #[tokio::test]
 async fn uv() {
-    packaged(Some("uv==0.14.0"), "uv lock", SETUPTOOLS).await;
+    packaged(Some(UV), "uv lock", SETUPTOOLS).await;
 }
 
 #[tokio::test]

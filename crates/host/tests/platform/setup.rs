@@ -1,4 +1,6 @@
-use agentloop_host::reach::Reach;
+use std::path::Path;
+
+use agentloop_host::reach::{Needs, Reach};
 use agentloop_host::setup;
 
 use crate::bench::{Bench, write};
@@ -29,6 +31,7 @@ fn setup_follows_the_manifests() {
         (&[CRATE, ("go.mod", "require a v1")], "cargo fetch && go mod download"),
         (&[CRATE, ("Cargo.lock", "name = 'a'\nsource = 'b'")], "cargo fetch"),
         (&[("pyproject.toml", ""), ("uv.lock", "")], "uv sync --frozen"),
+        (&[("pyproject.toml", "project.dependencies = ['b']\ntool.uv.sources.b.path = 'b'")], "uv sync"),
         (&[("pyproject.toml", "[tool.poetry]")], "poetry install --no-interaction"),
         (&[("requirements/dev.txt", "a"), ("requirements-gpu.txt", "b")], "PIP -r requirements/dev.txt"),
         (&[("requirements.txt", "a"), ("tests/test_a.py", "def test_a(): pass")], "PIP -r requirements.txt pytest"),
@@ -36,16 +39,23 @@ fn setup_follows_the_manifests() {
         (&[("pyproject.toml", "project.dependencies = [\"a'; b\", '--pre', \"c\\nd\"]")], r"PIP 'a'\''; b'"),
     ];
     for (files, expected) in cases {
-        assert_eq!(setup::infer(&project(files).dir).unwrap_or_default(), expected.replace("PIP", PIP), "{files:?}");
+        let dir = &project(files).dir;
+        assert_eq!(setup::infer(dir, dir).unwrap_or_default(), expected.replace("PIP", PIP), "{files:?}");
     }
-    assert_eq!(setup::infer_in_place(&project(&[CRATE, NODE]).dir).unwrap(), "cargo fetch");
+    let dir = &project(&[CRATE, NODE]).dir;
+    assert_eq!(setup::infer_in_place(dir, dir).unwrap(), "cargo fetch");
 }
 
 /// Each step's folder and program, with `*` where it has the network. Or why it was refused.
 fn refetch(bench: &Bench, changed: &[&str]) -> String {
+    refetch_for(bench, &bench.dir, &bench.dir, changed)
+}
+
+fn refetch_for(bench: &Bench, workspace: &Path, project: &Path, changed: &[&str]) -> String {
     let changed: Vec<_> = changed.iter().map(|path| path.to_string()).collect();
     let scratch = bench.root.join("scratch");
-    let mut fetch = setup::Refetch::new(&bench.dir, &bench.dir, &changed, &bench.root.join("settings"), &scratch);
+    let settings = bench.root.join("settings");
+    let mut fetch = setup::Refetch::new(&bench.dir, workspace, project, &changed, &settings, &scratch);
     let mut steps = Vec::new();
     loop {
         let step = match fetch.next_step() {
@@ -53,7 +63,8 @@ fn refetch(bench: &Bench, changed: &[&str]) -> String {
             Ok(None) => return steps.join(", "),
             Err(refusal) => return refusal.output.unwrap(),
         };
-        let site = Reach::new(&bench.env, &bench.agentloop_home).refetch_site(bench.needs(), &step);
+        let check = Needs { dir: project, writable: vec![workspace.into()], ..bench.needs() };
+        let site = Reach::new(&bench.env, &bench.agentloop_home).refetch_site(check, &step);
         let confinement = site.confinement.unwrap();
         let sees_workspace =
             confinement.writable.iter().chain(&confinement.readable).any(|at| bench.dir.starts_with(at));
@@ -122,7 +133,8 @@ fn a_check_is_suggested() {
         (&[("Makefile", "all:\ncheck: all\n")], "make check"),
     ];
     for (files, expected) in cases {
-        assert_eq!(setup::suggest_verify(&project(files).dir).unwrap_or_default(), *expected, "{files:?}");
+        let dir = &project(files).dir;
+        assert_eq!(setup::suggest_verify(dir, dir).unwrap_or_default(), *expected, "{files:?}");
     }
 }
 
@@ -132,5 +144,111 @@ fn a_manifest_that_is_a_pipe_or_a_link_out_is_not_read() {
     let outside = write(&bench.home, "other.toml", "project.dependencies = ['private']");
     std::os::unix::fs::symlink(outside, bench.dir.join("pyproject.toml")).unwrap();
     assert!(std::process::Command::new("mkfifo").arg(bench.dir.join("package.json")).status().unwrap().success());
-    assert_eq!(setup::infer(&bench.dir), None);
+    assert_eq!(setup::infer(&bench.dir, &bench.dir), None);
+}
+
+const MEMBER: &str = "parts/a";
+const NODE_MEMBER: (&str, &str) = ("parts/a/package.json", NODE.1);
+const UV_MEMBER: (&str, &str) = ("parts/a/pyproject.toml", "project.dependencies = ['b']");
+const CRATE_MEMBER: (&str, &str) = ("parts/a/Cargo.toml", "[package]");
+const NPM_HEAD: (&str, &str) = ("package.json", r#"{"workspaces":["./parts/*/"],"scripts":{"test":"a"}}"#);
+const UV_HEAD: (&str, &str) = ("pyproject.toml", "tool.uv.workspace.members = ['parts/*']\n[tool.pytest]");
+const CRATE_HEAD: (&str, &str) = ("Cargo.toml", "[workspace]");
+
+#[test]
+fn a_member_is_set_up_at_the_head_of_its_workspace() {
+    const PNPM: &str = "(cd ../.. && pnpm install --no-lockfile --store-dir .pnpm-store)";
+    const YAML: &str = "pnpm-workspace.yaml";
+    let cases: &[(Files, &str)] = &[
+        (&[NPM_HEAD, ("parts/a/package.json", "{}")], "(cd ../.. && NPM)"),
+        (&[NPM_HEAD, ("parts/a/README", "")], ""),
+        (&[NODE, ("package-lock.json", ""), NODE_MEMBER], "NPM"),
+        (&[("package.json", r#"{"workspaces":["*"]}"#), NODE_MEMBER], "NPM"),
+        (
+            &[
+                ("package.json", r#"{"workspaces":{"packages":["parts"]}}"#),
+                ("yarn.lock", ""),
+                ("parts/package.json", r#"{"workspaces":["a"]}"#),
+                NODE_MEMBER,
+            ],
+            "(cd ../.. && yarn install --frozen-lockfile)",
+        ),
+        (&[(YAML, "a: b\npackages: # all\n\n  - 'parts/**' # ours\nc:\n  - '!parts/a'"), NODE_MEMBER], PNPM),
+        (&[(YAML, "packages: [\n  b, \"{c,parts}/*\",\n]"), NODE_MEMBER], PNPM),
+        (&[(YAML, "packages:\n- parts/*\n- '!**/a/**'"), NODE_MEMBER], "NPM"),
+        (&[UV_HEAD, ("uv.lock", ""), UV_MEMBER], "(cd ../.. && uv sync --frozen --all-packages)"),
+        (&[UV_HEAD, UV_MEMBER], "(cd ../.. && uv sync --all-packages)"),
+        (&[("pyproject.toml", "tool.uv.workspace = { members = ['**'], exclude = ['*/a'] }"), UV_MEMBER], "PIP b"),
+        (&[CRATE_HEAD, CRATE_MEMBER, NPM_HEAD, NODE_MEMBER], "cargo fetch && (cd ../.. && NPM)"),
+        (&[("Cargo.toml", "workspace.exclude = ['parts']"), CRATE_MEMBER], ""),
+        (&[("Cargo.toml", "workspace = { exclude = ['parts'], members = ['parts/a'] }"), CRATE_MEMBER], "cargo fetch"),
+    ];
+    for (files, expected) in cases {
+        let top = &project(files).dir;
+        let expected = expected.replace("NPM", "npm install --no-save --no-audit --no-fund").replace("PIP", PIP);
+        assert_eq!(setup::infer(top, &top.join(MEMBER)).unwrap_or_default(), expected, "{files:?}");
+    }
+}
+
+#[test]
+fn nothing_above_the_repository_counts() {
+    let bench = project(&[NPM_HEAD, ("parts/a/package.json", "{}"), CRATE_HEAD, CRATE_MEMBER]);
+    let (top, dir) = (bench.dir.join("parts"), bench.dir.join(MEMBER));
+    assert_eq!(setup::infer(&top, &dir), None);
+    let path = &bench.site(Needs { dir: &dir, top: &top, ..bench.needs() }).env["PATH"];
+    let folders = std::env::split_paths(path).filter(|entry| entry.ends_with("node_modules/.bin"));
+    let folders: Vec<_> = folders.filter(|entry| entry.starts_with(&bench.root)).collect();
+    assert_eq!(folders, [dir, top].map(|folder| folder.join("node_modules/.bin")));
+}
+
+#[test]
+fn a_members_check_uses_the_tools_of_its_head() {
+    let cases: &[(Files, &str)] = &[
+        (&[("pnpm-workspace.yaml", "packages: [parts/*]"), NODE_MEMBER], "pnpm test"),
+        (&[NPM_HEAD, ("parts/a/package.json", "{}")], "(cd ../.. && npm test)"),
+        (&[UV_HEAD, UV_MEMBER, ("parts/a/test_a.py", "class TestA: pass")], "python3 -m pytest"),
+        (&[UV_HEAD, UV_MEMBER], ""),
+    ];
+    for (files, expected) in cases {
+        let top = &project(files).dir;
+        assert_eq!(setup::suggest_verify(top, &top.join(MEMBER)).unwrap_or_default(), *expected, "{files:?}");
+    }
+}
+
+#[test]
+fn a_members_fetch_runs_at_its_head() {
+    const SIBLING: (&str, &str) = ("parts/b/package.json", NODE.1);
+    let cases: &[(Files, &[&str], &str)] = &[
+        (&[NPM_HEAD, NODE_MEMBER], &["package.json", "../../package-lock.json"], "npm*, npm"),
+        (&[NPM_HEAD, NODE_MEMBER, SIBLING], &["../b/package.json"], "npm*, npm"),
+        (&[NODE, NODE_MEMBER, SIBLING], &["../b/package.json", "../../package.json", "../../../package.json"], ""),
+        (&[NODE, ("package-lock.json", ""), NODE_MEMBER], &["package.json"], "parts/a/npm*, parts/a/npm"),
+        (&[CRATE_HEAD, CRATE_MEMBER], &["Cargo.toml"], "cargo*"),
+    ];
+    for (files, changed, expected) in cases {
+        let bench = project(files);
+        assert_eq!(refetch_for(&bench, &bench.dir, &bench.dir.join(MEMBER), changed), *expected, "{changed:?}");
+    }
+}
+
+#[test]
+fn in_place_a_member_leaves_its_head_alone() {
+    let bench = project(&[NPM_HEAD, NODE_MEMBER, UV_HEAD, UV_MEMBER, CRATE_HEAD, CRATE_MEMBER]);
+    let dir = bench.dir.join(MEMBER);
+    assert_eq!(setup::infer_in_place(&bench.dir, &dir), None);
+    write(&bench.dir, "Cargo.lock", "");
+    assert_eq!(setup::infer_in_place(&bench.dir, &dir).unwrap(), "cargo fetch --locked");
+
+    setup::keep_settings(&dir, &bench.root.join("settings")).unwrap();
+    let edits = [
+        ("package.json", r#"{"devDependencies":{"b":"1"}}"#, r#"{"dependencies":{"a":"1"}}"#),
+        ("pyproject.toml", "project.dependencies = ['c']", "project = { name = 'a', dependencies = ['b'] }"),
+        ("Cargo.toml", CRATE.1, "package.name = 'a'"),
+    ];
+    for (name, adds, harmless) in edits {
+        write(&dir, name, adds);
+        assert!(refetch_for(&bench, &dir, &dir, &[name]).contains("not in place"), "{name}");
+        write(&dir, name, harmless);
+        assert_eq!(refetch_for(&bench, &dir, &dir, &[name]), "", "{name}");
+    }
 }

@@ -48,6 +48,7 @@ impl Bench {
     pub fn needs(&self) -> Needs<'_> {
         Needs {
             dir: &self.dir,
+            top: &self.dir,
             temp: &self.temp,
             writable: Vec::new(),
             readable: Vec::new(),

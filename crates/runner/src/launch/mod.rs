@@ -251,6 +251,7 @@ fn dry_run(shared: &Shared, Proposal { spec, mut view, problems, .. }: Proposal)
         Confined::Network => Some("This engine's commands can reach the network.".into()),
         Confined::Off => Some("The sandbox is off: agents can do all that you can.".into()),
     });
+    let top = spec.git.as_ref().map_or(&spec.folder, |git| &git.repo.root);
     DryRun {
         dry_run: true,
         kind: view.kind,
@@ -260,9 +261,9 @@ fn dry_run(shared: &Shared, Proposal { spec, mut view, problems, .. }: Proposal)
         items: view.items,
         problems: problems.iter().map(Error::to_string).collect(),
         notes: view.notes,
-        suggested_verify: view.verify.is_none().then(|| setup::suggest_verify(&spec.folder)).flatten(),
+        suggested_verify: view.verify.is_none().then(|| setup::suggest_verify(top, &spec.folder)).flatten(),
         verify: view.verify,
-        setup: shared.setup_command(&spec.folder, &spec.folder, spec.brief.place),
+        setup: shared.setup_command(&spec.folder, top, &spec.folder, spec.brief.place),
         max_cycles: view.max_cycles,
     }
 }

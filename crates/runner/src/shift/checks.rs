@@ -53,12 +53,13 @@ impl Shift {
             let checkout = if self.spec.brief.place == Place::Worktree { &mut hidden } else { &mut readable };
             checkout.extend(Some(git.repo.root.clone()).filter(|root| *root != desk.root));
         }
-        let mut dir = desk.dir.clone();
+        let (mut dir, mut top) = (desk.dir.clone(), self.top(desk));
         match access {
             Access::Read => readable.push(desk.root.clone()),
             Access::Write | Access::Fetch | Access::Refetch(_) => writable.push(desk.root.clone()),
             Access::Scenario { copy, holdout } => {
                 dir = copy.join(desk.dir.strip_prefix(&desk.root).unwrap_or(Path::new(""))).components().collect();
+                top = copy;
                 // Nothing that it writes may survive, so the project's own writable paths are only readable.
                 readable.extend(std::mem::replace(&mut writable, vec![copy.into()]));
                 readable.extend(holdout.iter().chain([&desk.root]).cloned());
@@ -67,6 +68,7 @@ impl Shift {
         hidden.retain(|path| !readable.contains(path) && !writable.contains(path));
         let needs = Needs {
             dir: &dir,
+            top,
             temp,
             writable,
             readable,

@@ -1,7 +1,7 @@
 //! Making a desk, and giving it its dependencies.
 
 use std::fs::create_dir_all;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agentloop_host::git::Workspace;
 use agentloop_host::setup;
@@ -83,6 +83,12 @@ impl Shift {
         Ok(open)
     }
 
+    /// The root of the checkout that holds a desk. In place it may lie above all that the run can write.
+    pub(super) fn top<'a>(&'a self, desk: &'a OpenDesk) -> &'a Path {
+        let in_place = self.spec.git.as_ref().filter(|_| self.spec.brief.place != Place::Worktree);
+        in_place.map_or(&desk.root, |git| &git.repo.root)
+    }
+
     /// The user's tool settings, as they were before any agent ran.
     fn settings(&self) -> PathBuf {
         self.shared.home.records(&self.run.id).join("tool-settings")
@@ -103,7 +109,8 @@ impl Shift {
     }
 
     async fn run_setup(&self, desk: &mut OpenDesk) -> Flow<()> {
-        let Some(command) = self.shared.setup_command(&self.spec.folder, &desk.dir, self.spec.brief.place) else {
+        let (folder, place) = (&self.spec.folder, self.spec.brief.place);
+        let Some(command) = self.shared.setup_command(folder, self.top(desk), &desk.dir, place) else {
             return Ok(());
         };
         self.show("Setting up");
@@ -129,8 +136,7 @@ impl Shift {
             return Ok(None);
         }
         let changed = self.changes(&desk.fetched, &tree).await?.into_iter().map(|change| change.path);
-        let manifests: Vec<String> =
-            changed.filter(|path| !path.starts_with("../") && setup::is_manifest(path)).collect();
+        let manifests: Vec<String> = changed.filter(|path| setup::is_manifest(path)).collect();
         let result = self.fetch_for(desk, manifests).await?;
         desk.fetched = desk.snapshot().await?;
         Ok(result)
@@ -141,7 +147,8 @@ impl Shift {
             return Ok(None);
         }
         let scratch = self.temp()?;
-        let mut fetch = setup::Refetch::new(&desk.root, &desk.dir, &manifests, &self.settings(), scratch.path());
+        let mut fetch =
+            setup::Refetch::new(self.top(desk), &desk.root, &desk.dir, &manifests, &self.settings(), scratch.path());
         let mut last: Option<CheckResult> = None;
         while last.as_ref().is_none_or(|result| result.passed) {
             let next;

@@ -5,13 +5,14 @@
 
 mod compiled;
 mod node;
+mod owners;
 mod pyproject;
 mod python;
 mod requirements;
 mod stage;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use agentloop_protocol::{CheckResult, Env, Error, Result};
 
@@ -49,32 +50,43 @@ enum Task {
     Run(Step),
     /// The daemon's own work between steps, which gives the tasks that come next.
     Then(fn(&Stage) -> Result<Vec<Task>>),
+    /// The stage's folder is a member whose head may not be written.
+    OutOfReach(Ecosystem),
 }
 
 impl Refetch {
-    /// `project` lies in `workspace`, and `changed` is relative to it. `settings` is what [`keep_settings`] made.
+    /// `project` lies in `workspace`, which is all that may be written, and that in the repository's root, `top`.
+    /// `changed` is relative to `project`. `settings` is what [`keep_settings`] made of `workspace`.
     /// `scratch` is an empty folder that no agent can reach.
-    pub fn new(workspace: &Path, project: &Path, changed: &[String], settings: &Path, scratch: &Path) -> Self {
-        let owners: BTreeSet<_> = changed
-            .iter()
-            .filter(|path| Path::new(path).components().all(|part| matches!(part, Component::Normal(_))))
-            .filter_map(|path| Ecosystem::of(path).map(|ecosystem| (ecosystem.owner(project, path), ecosystem)))
-            .collect();
-        let prefix = project.strip_prefix(workspace).unwrap_or(Path::new(""));
-        let tasks = owners.into_iter().enumerate().map(|(index, (folder, ecosystem))| {
-            let stage = Stage {
-                workspace: workspace.into(),
-                settings: settings.into(),
-                root: scratch.join(index.to_string()),
-                folder: prefix.join(folder).components().collect(),
+    pub fn new(
+        top: &Path,
+        workspace: &Path,
+        project: &Path,
+        changed: &[String],
+        settings: &Path,
+        scratch: &Path,
+    ) -> Self {
+        let [reach, project] = [workspace, project].map(|dir| dir.strip_prefix(top).unwrap_or(Path::new("")));
+        let place = |path: &String| {
+            let ecosystem = Ecosystem::of(path)?;
+            let owner = ecosystem.owner(top, project, path)?;
+            let (folder, in_reach) = match owner.strip_prefix(reach) {
+                Ok(folder) => (folder, true),
+                Err(_) => (Path::new(path).parent().filter(|own| !own.starts_with(".."))?, false),
             };
+            Some((folder.to_owned(), ecosystem, in_reach))
+        };
+        let places: BTreeSet<_> = changed.iter().filter_map(place).collect();
+        let tasks = places.into_iter().enumerate().map(|(index, (folder, ecosystem, in_reach))| {
+            let root = scratch.join(index.to_string());
+            let stage = Stage { workspace: workspace.into(), settings: settings.into(), root, folder };
             let plan = match ecosystem {
                 Ecosystem::Cargo => compiled::cargo,
                 Ecosystem::Go => compiled::go,
                 Ecosystem::Node => node::plan,
                 Ecosystem::Python => python::plan,
             };
-            (stage, Task::Then(plan))
+            (stage, if in_reach { Task::Then(plan) } else { Task::OutOfReach(ecosystem) })
         });
         Self { tasks: tasks.collect() }
     }
@@ -88,6 +100,7 @@ impl Refetch {
                 // A job's folder is opened to it, so that must not be a link. An earlier step may have made one.
                 _ if !stage.has_folder() => {}
                 Task::Run(step) => return Ok(Some(step)),
+                Task::OutOfReach(ecosystem) => ecosystem.require_same_needs(&stage).map_err(refused)?,
                 Task::Then(work) => {
                     let tasks = work(&stage).map_err(refused)?;
                     tasks.into_iter().rev().for_each(|task| self.tasks.push_front((stage.clone(), task)));

@@ -51,7 +51,8 @@ pub fn plan(stage: &Stage) -> Result<Vec<Task>> {
                     )?;
                 }
             }
-            let export = format!("uv export -q --frozen --no-emit-workspace -o {}", stage.word("locked.txt")?);
+            let export = format!("uv export -q --frozen{} --no-emit-workspace", uv_scope(stage));
+            let export = format!("{export} -o {}", stage.word("locked.txt")?);
             let command = format!("uv lock --no-build && {export} && uv venv -q --seed {tools}");
             Ok(vec![stage.step(Phase::Download, command, &[], ADVICE), Task::Then(after_uv)])
         }
@@ -132,6 +133,10 @@ fn pip(stage: &Stage, make_tools: &str) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
+fn uv_scope(stage: &Stage) -> &'static str {
+    python::uv_scope(&Folder(&stage.tree().join(&stage.folder)))
+}
+
 fn after_uv(stage: &Stage) -> Result<Vec<Task>> {
     let lock = stage.read(&stage.folder.join("uv.lock")).ok_or("uv left none").doing("read uv.lock")?;
     let lock = lock.replace(&format!("\nversion = \"{NO_VERSION}\"\n"), "\n");
@@ -143,7 +148,7 @@ fn after_uv(stage: &Stage) -> Result<Vec<Task>> {
     tasks.extend(download(stage, "build.txt", &indexes, &build_needs(stage), "")?);
     let from = from_wheels(stage)?;
     // With `--frozen` uv would look for each missing wheel at its address in the lock file.
-    let install = format!("uv pip install -q --no-deps {from} -r {pins} && uv sync --frozen {from}");
+    let install = format!("uv pip install -q --no-deps {from} -r {pins} && uv sync --frozen{} {from}", uv_scope(stage));
     let has_venv = stage.workspace.join(&stage.folder).join(".venv/pyvenv.cfg").exists();
     let command = if has_venv { install } else { format!("uv venv -q && {install}") };
     tasks.push(stage.step(Phase::Install, command, &[], ADVICE));

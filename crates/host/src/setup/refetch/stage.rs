@@ -1,5 +1,6 @@
 //! The folder in which a fetch has the network. Nothing gets into it but by name.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ const SETTINGS: &str = ".cargo/config .cargo/config.toml .node-version .npmrc .n
     .tool-versions .yarnrc poetry.toml rust-toolchain rust-toolchain.toml uv.toml";
 const LOCAL_PACKAGES: &[&str] = &["patch", "tgz", "whl"];
 /// Files that a worker's version is merged or compared with.
-const MANIFESTS: &str = ".yarnrc.yml go.mod go.work package.json pnpm-workspace.yaml pyproject.toml";
+const MANIFESTS: &str = ".yarnrc.yml Cargo.toml go.mod go.work package.json pnpm-workspace.yaml pyproject.toml";
 const MOST_BYTES: u64 = 64 << 20;
 const SKIPPED: &[&str] = &[".git", ".pnpm-store", "__pycache__", "node_modules"];
 
@@ -38,10 +39,13 @@ pub fn keep_settings(workspace: &Path, settings: &Path) -> io::Result<()> {
             && ["requirements", "constraints"].iter().any(|word| path.to_string_lossy().contains(word));
         is_setting(path) || is_one_of(path, MANIFESTS) || lists_packages
     };
-    let venv = Some(PathBuf::from(".venv/pyvenv.cfg")).filter(|file| workspace.join(file).is_file());
+    let kept: Vec<_> = files(workspace).filter(|path| is_kept(path)).collect();
+    let folders: BTreeSet<_> = kept.iter().filter_map(|path| path.parent()).chain([Path::new("")]).collect();
+    let venvs = folders.iter().map(|folder| folder.join(".venv/pyvenv.cfg"));
+    let venvs: Vec<_> = venvs.filter(|file| workspace.join(file).is_file()).collect();
     // An archive of data may share its extension with packages.
     let is_small = |path: &PathBuf| fs::metadata(workspace.join(path)).is_ok_and(|found| found.len() <= MOST_BYTES);
-    for path in files(workspace).filter(|path| is_kept(path)).chain(venv).filter(is_small) {
+    for path in kept.into_iter().chain(venvs).filter(is_small) {
         match copy(&workspace.join(&path), &draft.path().join(&path)) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
             copied => copied?,
