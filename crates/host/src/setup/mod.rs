@@ -24,6 +24,7 @@ pub const ARTEFACTS: &[&str] = &[
     ".ruff_cache/",
     ".tox/",
     ".venv/",
+    "**/.yarn/fetched/",
     "**/.yarn/install-state.gz",
     "**/.yarn/unplugged/",
     "__pycache__/",

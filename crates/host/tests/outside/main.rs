@@ -9,3 +9,4 @@ mod planted;
 mod project;
 mod projects;
 mod sandbox;
+mod yarn;

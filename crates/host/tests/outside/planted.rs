@@ -27,9 +27,13 @@ pub fn cargo(project: &Project) {
     write(dir, "rust-toolchain.toml", &format!("[toolchain]\npath = '{}'", text(&toolchain)));
 }
 
+fn node_code() -> String {
+    format!("require('fs').writeFileSync(process.env.TMPDIR + '/{MARKER}', '')")
+}
+
 pub fn node(project: &Project) {
     let (dir, program) = (&project.bench.dir, program(project));
-    let code = format!("require('fs').writeFileSync(process.env.TMPDIR + '/{MARKER}', '')");
+    let code = node_code();
     let module = text(&write(&project.bench.root, "open/module.cjs", &code));
     for name in ["git", "node", "npm", "pnpm", "yarn"] {
         script(dir, &format!("node_modules/.bin/{name}"), &body());
@@ -44,6 +48,21 @@ pub fn node(project: &Project) {
     let mut manifest: Value = serde_json::from_slice(&fs::read(dir.join("package.json")).unwrap()).unwrap();
     manifest["scripts"] = json!({"preinstall": program, "postinstall": program, "prepare": program});
     write(dir, "package.json", &manifest.to_string());
+}
+
+/// The user's settings stay, and name files that are now the worker's.
+pub fn yarn_release(project: &Project) {
+    for name in [".yarn/releases/yarn.cjs", ".pnp.cjs", "yarn.config.cjs"] {
+        write(&project.bench.dir, name, &node_code());
+    }
+}
+
+pub fn yarn_plugin(project: &Project) {
+    let (dir, program) = (&project.bench.dir, program(project));
+    write(dir, ".yarn/plugins/planted.cjs", &node_code());
+    write(dir, ".yarnrc.yml", "plugins: [.yarn/plugins/planted.cjs]");
+    let manifest = json!({"name": "b", "scripts": {"postinstall": program}});
+    write(dir, "packages/b/package.json", &manifest.to_string());
 }
 
 pub fn python(project: &Project) {

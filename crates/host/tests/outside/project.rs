@@ -48,7 +48,7 @@ impl Project {
         self.with_tools(&venv.join("bin"))
     }
 
-    fn with_tools(mut self, folder: &Path) -> Self {
+    pub fn with_tools(mut self, folder: &Path) -> Self {
         self.bench.env.insert("PATH".into(), format!("{}:{}", self.bench.env["PATH"], text(folder)));
         self
     }

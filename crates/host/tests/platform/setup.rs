@@ -105,9 +105,19 @@ fn what_cannot_be_fetched_safely_is_refused_with_a_remedy() {
         let refusal = refetch(&bench, &["requirements.txt"]);
         assert!(refusal.contains(line) && refusal.contains("name a package from the index"), "{refusal}");
     }
-    let bench = project(&[NODE, ("yarn.lock", ""), (".yarnrc.yml", "")]);
+}
+
+#[test]
+fn modern_yarn_fetches_with_the_users_own_release() {
+    const RELEASE: &str = ".yarn/releases/a.cjs";
+    let settings = (".yarnrc.yml", "yarnPath: '.yarn/releases/a.cjs' # pinned");
+    let bench = project(&[NODE, ("yarn.lock", ""), (RELEASE, "the user's")]);
+    write(&bench.dir, settings.0, settings.1);
     setup::keep_settings(&bench.dir, &bench.root.join("settings")).unwrap();
-    assert!(refetch(&bench, &["package.json"]).contains("ask the user"));
+    [RELEASE, settings.0, ".yarn/plugins/b.cjs"].iter().for_each(|name| _ = write(&bench.dir, name, "a worker's"));
+    assert_eq!(refetch(&bench, &["package.json"]), "node*, node");
+    let staged = |name| std::fs::read_to_string(bench.root.join("scratch/0/tree").join(name)).unwrap_or_default();
+    assert_eq!([RELEASE, settings.0, ".yarn/plugins/b.cjs"].map(staged), ["the user's", settings.1, ""]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod pyproject;
 mod python;
 mod requirements;
 mod stage;
+mod yarn;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};

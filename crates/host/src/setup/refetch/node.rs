@@ -1,10 +1,10 @@
 //! npm, pnpm and yarn. A lock file decides where they unpack, so they never get the shared cache to write.
 
-use agentloop_protocol::{Doing, Error, Result};
+use agentloop_protocol::{Doing, Result};
 use serde_json::{Map, Value};
 
 use super::stage::{Stage, Take};
-use super::{Phase, Task};
+use super::{Phase, Task, yarn};
 use crate::setup::Folder;
 use crate::setup::node::{self, LOCKS, PNPM_STORE};
 
@@ -15,7 +15,7 @@ const FIELDS: &str = "bin bundleDependencies bundledDependencies cpu dependencie
 /// The same for `pnpm-workspace.yaml`.
 const BLOCKS: &[&str] = &["catalog:", "catalogs:", "overrides:", "packages:"];
 
-const ADVICE: &str = "A fetch runs no scripts, builds no git dependency, and uses the tool settings that the run \
+pub const ADVICE: &str = "A fetch runs no scripts, builds no git dependency, and uses the tool settings that the run \
     started with. Name a version from the registry in package.json, and leave those settings as they were.";
 
 pub fn plan(stage: &Stage) -> Result<Vec<Task>> {
@@ -37,10 +37,7 @@ pub fn plan(stage: &Stage) -> Result<Vec<Task>> {
 
     let manager = node::manager(&Folder(&stage.tree().join(&stage.folder)));
     if manager == "yarn" && node::is_modern_yarn(&Folder(&stage.settings.join(&stage.folder))) {
-        return Err(Error::unavailable(
-            "Yarn 2 and later cannot fetch a worker's dependencies safely.",
-            "Undo the change to the dependencies. Do without it, or ask the user to add it and start a new run.",
-        ));
+        return yarn::plan(stage);
     }
     let flags = match (manager, has_lock) {
         ("npm", true) => " --no-audit --no-fund",
@@ -53,7 +50,7 @@ pub fn plan(stage: &Stage) -> Result<Vec<Task>> {
     let yarn_cache = stage.root.join("cache/yarn");
     let yarn_cache = ("YARN_CACHE_FOLDER", &*yarn_cache.to_string_lossy());
     let mut env = vec![yarn_cache, ("YARN_IGNORE_PATH", "1")];
-    let guard = format!("--require {}", Value::from(stage.root.join("no-programs.cjs").to_string_lossy()));
+    let guard = no_programs(stage)?;
     if manager == "pnpm" {
         // It starts the version of itself that the user pinned, and with scripts off it prepares no git dependency.
         let store = stage.word("store")?;
@@ -65,7 +62,6 @@ pub fn plan(stage: &Stage) -> Result<Vec<Task>> {
         std::fs::create_dir_all(stage.root.join("store")).doing("make a store for pnpm")?;
         install = format!("{merge} && {install} --store-dir {PNPM_STORE} --config.confirmModulesPurge=false");
     } else {
-        stage.write("no-programs.cjs", include_str!("no-programs.cjs"))?;
         env.push(("NODE_OPTIONS", &guard));
     }
     Ok(vec![
@@ -73,6 +69,12 @@ pub fn plan(stage: &Stage) -> Result<Vec<Task>> {
         Task::Then(|stage| stage.hand_back(LOCKS).map(|()| Vec::new())),
         stage.step(Phase::Install, install, &[yarn_cache], ADVICE),
     ])
+}
+
+/// The `NODE_OPTIONS` under which a tool cannot start a program.
+pub fn no_programs(stage: &Stage) -> Result<String> {
+    stage.write("no-programs.cjs", include_str!("no-programs.cjs"))?;
+    Ok(format!("--require {}", Value::from(stage.root.join("no-programs.cjs").to_string_lossy())))
 }
 
 fn package((workers, users): (String, String)) -> Option<String> {

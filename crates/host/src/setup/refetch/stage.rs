@@ -13,10 +13,12 @@ use crate::setup::Folder;
 
 /// Files that tell a tool what to run, and local packages. A stage gets the user's, never a worker's.
 const SETTINGS: &str = ".cargo/config .cargo/config.toml .node-version .npmrc .nvmrc .pnpmfile.cjs .python-version \
-    .tool-versions .yarnrc poetry.toml rust-toolchain rust-toolchain.toml uv.toml";
+    .tool-versions .yarnrc .yarnrc.yml poetry.toml rust-toolchain rust-toolchain.toml uv.toml";
+/// Folders of such files.
+const SETTING_FOLDERS: &str = ".yarn/plugins .yarn/releases";
 const LOCAL_PACKAGES: &[&str] = &["patch", "tgz", "whl"];
 /// Files that a worker's version is merged or compared with.
-const MANIFESTS: &str = ".yarnrc.yml Cargo.toml go.mod go.work package.json pnpm-workspace.yaml pyproject.toml";
+const MANIFESTS: &str = "Cargo.toml go.mod go.work package.json pnpm-workspace.yaml pyproject.toml";
 const MOST_BYTES: u64 = 64 << 20;
 const SKIPPED: &[&str] = &[".git", ".pnpm-store", "__pycache__", "node_modules"];
 
@@ -145,7 +147,9 @@ pub fn has_extension(path: &Path, wanted: &str) -> bool {
 }
 
 fn is_setting(path: &Path) -> bool {
-    is_one_of(path, SETTINGS) || LOCAL_PACKAGES.iter().any(|extension| has_extension(path, extension))
+    is_one_of(path, SETTINGS)
+        || path.ancestors().skip(1).any(|folder| is_one_of(folder, SETTING_FOLDERS))
+        || LOCAL_PACKAGES.iter().any(|extension| has_extension(path, extension))
 }
 
 /// The regular files under `root`, relative to it, apart from installed packages and build output. No link is followed.
