@@ -1,11 +1,14 @@
 //! Sending a message: a note, a question, an answer, or steering for a run.
 
+use std::sync::Arc;
+
 use agentloop_protocol::{
     Caller, Code, Error, EventKind, Kind, Message, MessageKind, Result, SendMessage, Sender, Status, limits, text,
 };
 use agentloop_state::NewMessage;
 
-use crate::{Runner, now};
+use crate::runner::Shared;
+use crate::{Runner, notify, now};
 
 const UNHEARD: &str = "A task has one worker, which hears no message once it has started. \
                        To have yours read, cancel the task and resume it: its edits stay.";
@@ -37,12 +40,11 @@ impl Runner {
         }
         let from = if caller == Caller::Chat { Sender::Chat } else { Sender::User };
         let (kind, reply_to) = (kind.unwrap_or_default(), question.map(|question| question.id));
+        // Redacted before it is cut, which could leave half of a secret.
+        let asked = (from == Sender::Chat && kind == MessageKind::Question)
+            .then(|| format!("Chat asks: {}", text::head(&shared.redactor.apply(&text), 900)));
         let message = NewMessage { at: now(), from, kind, text, run: run.clone(), item: None, reply_to };
-        let Some(run) = run else {
-            let stored = shared.store.write(move |db| db.add_message(message)).await;
-            shared.changed(None);
-            return stored;
-        };
+        let Some(run) = run else { return self.whole(|shared| post(shared, message, asked)).await };
         self.whole(|shared| async move {
             let run = shared.run(&run)?;
             let sent = run.update(&shared, |draft| {
@@ -57,7 +59,10 @@ impl Runner {
                     draft.set(Status::Queued);
                 }
                 let verb = if answers { "Answered" } else { "Told" };
-                draft.events.push((EventKind::Progress, format!("{verb}: {}", text::line(&message.text, 200))));
+                draft.events.push(match asked {
+                    Some(asked) => (EventKind::NeedsUser, asked),
+                    None => (EventKind::Progress, format!("{verb}: {}", text::line(&message.text, 200))),
+                });
                 if draft.view.kind == Kind::Task && status == Status::Running && !answers {
                     draft.note(UNHEARD.into());
                 }
@@ -70,4 +75,19 @@ impl Runner {
         })
         .await
     }
+}
+
+/// Stores a message that is about no run. `asked` is what to tell the user, if it is a question for them.
+async fn post(shared: Arc<Shared>, message: NewMessage, asked: Option<String>) -> Result<Message> {
+    let event = asked.clone();
+    let stored = shared.store.write(move |db| {
+        if let Some(event) = event {
+            db.add_event(message.at, None, EventKind::NeedsUser, &event)?;
+        }
+        db.add_message(message)
+    });
+    let stored = stored.await?;
+    asked.inspect(|asked| notify::ask(&shared, asked));
+    shared.changed(None);
+    Ok(stored)
 }

@@ -16,7 +16,8 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 /// Any field but `run` and `status` may hold agents' text.
 #[derive(Clone, serde::Serialize)]
 struct Notice {
-    run: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
     status: String,
     title: String,
     text: String,
@@ -29,17 +30,22 @@ pub(crate) fn notices(events: &[(EventKind, String)]) -> Vec<String> {
 }
 
 pub(crate) fn send(shared: &Arc<Shared>, view: &RunView, event: &str) {
+    let (run, status) = (Some(view.id.clone()), view.status.to_string());
+    spread(shared, Notice { run, status, title: view.title.clone(), text: event.into() });
+}
+
+/// For a question of chat's that is about no run.
+pub(crate) fn ask(shared: &Arc<Shared>, event: &str) {
+    spread(shared, Notice { run: None, status: "question".into(), title: "A question".into(), text: event.into() });
+}
+
+fn spread(shared: &Arc<Shared>, notice: Notice) {
     let notify = &shared.config.notify;
     for by_webhook in
         [notify.webhook.as_ref().map(|_| true), notify.command.as_ref().map(|_| false)].into_iter().flatten()
     {
         let clean = |text: &str| text::head(&shared.redactor.apply(text), 1_000).replace('\0', "");
-        let notice = Notice {
-            run: view.id.clone(),
-            status: view.status.to_string(),
-            title: clean(&view.title),
-            text: clean(event),
-        };
+        let notice = Notice { title: clean(&notice.title), text: clean(&notice.text), ..notice.clone() };
         tokio::spawn(deliver(shared.clone(), notice, by_webhook));
     }
 }
@@ -54,7 +60,8 @@ async fn deliver(shared: Arc<Shared>, notice: Notice, by_webhook: bool) {
         }
     }
     let warning = format!("A notification was given up after {} tries. {failure}", TRIES.len());
-    let _ = shared.store.write(move |db| db.add_event(now(), Some(&notice.run), EventKind::Warning, &warning)).await;
+    let _ =
+        shared.store.write(move |db| db.add_event(now(), notice.run.as_deref(), EventKind::Warning, &warning)).await;
     shared.changed(None);
 }
 
@@ -67,7 +74,8 @@ async fn post(shared: &Shared, notice: &Notice) -> Result<()> {
         client = client.no_proxy();
     }
     let request = client.build().doing(action)?.post(url);
-    let line = format!("{} ({})\n{}", notice.title, notice.run, notice.text);
+    let run = notice.run.as_ref().map(|run| format!(" ({run})")).unwrap_or_default();
+    let line = format!("{}{run}\n{}", notice.title, notice.text);
     let request = match notify.format.unwrap_or_else(|| format_of(&host)) {
         WebhookFormat::Ntfy => request.header("Title", format!("agentloop: {}", notice.status)).body(line),
         WebhookFormat::Slack => request.json(&json!({"text": for_slack(&line), "mrkdwn": false})),
@@ -106,10 +114,8 @@ fn for_slack(text: &str) -> String {
 
 /// The command is the user's own, so it is not confined. The notice reaches it in variables, never in its words.
 async fn run(shared: &Shared, notice: &Notice) -> Result<()> {
-    let mut env = shared.env.clone();
-    for (name, value) in
-        [("RUN", &notice.run), ("STATUS", &notice.status), ("TITLE", &notice.title), ("TEXT", &notice.text)]
-    {
+    let (mut env, run) = (shared.env.clone(), notice.run.clone().unwrap_or_default());
+    for (name, value) in [("RUN", &run), ("STATUS", &notice.status), ("TITLE", &notice.title), ("TEXT", &notice.text)] {
         env.insert(format!("AGENTLOOP_{name}"), value.clone());
     }
     let site = Site { dir: shared.home.root.clone(), temp: shared.home.temp.clone(), env, confinement: None };

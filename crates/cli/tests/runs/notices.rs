@@ -57,3 +57,23 @@ async fn a_command_hears_of_questions_and_ends_and_holds_nothing_up() {
     heard("cancelled Ended cancelled.").await;
     assert!(!daemon.home.join("pwned").exists());
 }
+
+#[tokio::test]
+async fn a_question_from_chat_is_a_notification_and_a_note_is_not() {
+    let mut daemon = unstarted("mark working; hang");
+    daemon.config["notify"] = json!({"command": r#"echo "$AGENTLOOP_RUN|$AGENTLOOP_STATUS|$AGENTLOOP_TEXT" >>heard"#});
+    daemon.start().await;
+    let id = daemon.launch("dispatch_task", json!({"prompt": "Go"})).await;
+    daemon.marked("working").await;
+    daemon.mcp.call("send_message", json!({"text": "A note"})).await;
+    daemon.api("messages", Some(json!({"text": "Mine?", "kind": "question"}))).await.unwrap();
+    let mut due = String::new();
+    for (run, heard) in [(None, "|question".to_owned()), (Some(&id), format!("{id}|running"))] {
+        daemon.mcp.call("send_message", json!({"text": "Ship it?", "kind": "question", "run": run})).await;
+        due += &format!("{heard}|Chat asks: Ship it?\n");
+        let all = async || std::fs::read_to_string(daemon.home.join("heard")).ok().filter(|all| *all == due);
+        eventually(&due, all).await;
+    }
+    let events = daemon.api("events", None).await.unwrap();
+    assert_eq!(events["rows"].as_array().unwrap().iter().filter(|event| event["kind"] == "needsUser").count(), 2);
+}
