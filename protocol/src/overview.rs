@@ -27,6 +27,8 @@ pub struct StatusView {
 pub struct NeedsYou {
     pub questions: Vec<Question>,
     pub paused: Vec<RunBrief>,
+    /// Runs whose landing was refused lately. Their `reason` and `remedy` are the landing's.
+    pub unlanded: Vec<RunBrief>,
 }
 
 /// `GET /api/state`.

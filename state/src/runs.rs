@@ -37,9 +37,13 @@ impl Db {
     }
 
     pub fn save_run(&self, view: &RunView, state: &str) -> Result<()> {
+        let landing = view.landing.as_ref().map(|landing| landing.status.to_string());
         self.run(
-            "UPDATE runs SET status = ?, ended_at = ?, brief = ? WHERE id = ?",
-            params![view.status.to_string(), view.ended_at, to_json(&view.brief())?, view.id],
+            "UPDATE runs SET status = ?, ended_at = ?, brief = ?,
+                 unlanded_at = CASE ? WHEN 'checking' THEN unixepoch() * 1000
+                                      WHEN 'refused' THEN coalesce(unlanded_at, unixepoch() * 1000) END
+             WHERE id = ?",
+            params![view.status.to_string(), view.ended_at, to_json(&view.brief())?, landing, view.id],
         )?;
         self.run("INSERT OR REPLACE INTO states VALUES (?, ?, ?)", params![view.id, to_json(view)?, state]).map(drop)
     }
@@ -99,6 +103,12 @@ impl Db {
     pub fn recent_ends(&self, most: u32) -> Result<Vec<RunBrief>> {
         let sql = "SELECT brief FROM runs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?";
         Ok(self.rows(sql, [most], |row| Ok(json(row, 0).ok()))?.into_iter().flatten().collect())
+    }
+
+    /// Runs whose landing began after `time`, and was refused or has no outcome. Latest first.
+    pub fn unlanded_since(&self, time: Millis, most: u32) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM runs WHERE unlanded_at > ? ORDER BY unlanded_at DESC LIMIT ?";
+        self.rows(sql, params![time, most], |row| row.get(0))
     }
 
     pub fn run_with_request(&self, request_id: &str) -> Result<Option<String>> {

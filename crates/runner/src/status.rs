@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use crate::budgets::within;
 use crate::engines::Engines;
 use crate::runner::Shared;
-use crate::{Runner, lock};
+use crate::{Runner, lock, now};
 
 const LIVE: usize = 20;
 const RECENT: u32 = 8;
@@ -22,6 +22,9 @@ const MESSAGES: u32 = 10;
 /// A caller that gives `since` will not ask for these again.
 const MESSAGES_SINCE: u32 = 50;
 const QUESTIONS: u32 = 20;
+const UNLANDED: u32 = 10;
+/// Long enough for a weekend. Nothing says when the user has merged a branch by hand.
+const UNLANDED_MILLIS: Millis = 3 * 86_400_000;
 const PROJECTS: usize = 100;
 /// Nothing says when a folder appears under a root or a limit passes, so a status is not reused for longer than this.
 const FRESH: Duration = Duration::from_millis(500);
@@ -72,7 +75,9 @@ impl Runner {
 
     /// With a wait, it returns when the run has ended or needs the user, and no landing is being checked.
     pub async fn get_run(&self, request: GetRun) -> Result<RunView> {
-        let seconds = within("waitSeconds", request.wait_seconds, 0.0..=limits::WAIT_SECONDS.into())?.unwrap_or(0.0);
+        let longest = f64::from(limits::WAIT_SECONDS);
+        let wanted = request.wait_seconds.map(|seconds| seconds.min(longest));
+        let seconds = within("waitSeconds", wanted, 0.0..=longest)?.unwrap_or(0.0);
         let id = self.0.find(&request.id)?;
         if let Some(run) = self.0.held(&id).filter(|_| seconds > 0.0) {
             let landing =
@@ -146,7 +151,7 @@ fn status(shared: &Shared, since: Option<&str>) -> Result<StatusView> {
     projects.truncate(PROJECTS);
     let (engines, sandbox) = (shared.engines.statuses().0, shared.config.sandbox);
     Ok(StatusView {
-        needs_you: NeedsYou { questions, paused },
+        needs_you: NeedsYou { questions, paused, unlanded: unlanded(shared)? },
         live,
         queued,
         recent,
@@ -156,6 +161,24 @@ fn status(shared: &Shared, since: Option<&str>) -> Result<StatusView> {
         sandbox,
         now,
     })
+}
+
+fn unlanded(shared: &Shared) -> Result<Vec<RunBrief>> {
+    let refused = |id: &String| {
+        let view = shared.view(id).ok()?;
+        let landing = view.landing.as_ref().filter(|landing| landing.status == LandingStatus::Refused)?;
+        // Redacted before it is cut, which could leave half of a secret.
+        let reason = &*shared.redactor.apply(landing.reason.as_deref().unwrap_or_default());
+        // The last of several lines is the remedy.
+        let (cause, remedy) = reason.rsplit_once('\n').map_or((reason, None), |(cause, last)| (cause, Some(last)));
+        Some(RunBrief {
+            reason: Some(format!("Not landed on {}. {}", landing.into, text::ends(cause.trim(), 400))),
+            remedy: remedy.map(|remedy| text::line(remedy, 300)),
+            ..view.brief()
+        })
+    };
+    let ids = shared.store.read(|db| db.unlanded_since(now() - UNLANDED_MILLIS, UNLANDED))?;
+    Ok(ids.iter().filter_map(refused).collect())
 }
 
 /// The message after which to start, or the time.

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod endpoint;
+mod landings;
 mod oauth;
 mod reach;
 mod results;
@@ -87,6 +88,10 @@ async fn connector(daemon: &Daemon) -> ConnectorView {
 
 async fn change(daemon: &Daemon, request: Value) -> ConnectorView {
     serde_json::from_value(daemon.api("connector", Some(request)).await.unwrap()).unwrap()
+}
+
+fn signal(name: &str, pid: &str) -> bool {
+    std::process::Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).output().unwrap().status.success()
 }
 
 fn text(value: &Value) -> &str {

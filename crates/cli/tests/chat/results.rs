@@ -149,7 +149,7 @@ async fn bad_arguments_get_a_cause_and_a_remedy_and_leave_nothing_behind() {
         ("dispatch_task", json!({"prompt": "Go", "project": "x".repeat(100_000)}), "limit"),
         ("send_message", json!({"text": "x".repeat(limits::MESSAGE_CHARS + 1)}), "limit"),
         ("get_run", json!({"id": "absent"}), "absent"),
-        ("get_run", json!({"id": "absent", "waitSeconds": 46}), "waitSeconds"),
+        ("get_run", json!({"id": "absent", "waitSeconds": -1}), "waitSeconds"),
         ("get_run", json!({"id": "absent", "cursor": "x"}), "cursor"),
         ("read_run", json!({"id": "absent", "part": "gossip"}), "transcript"),
         ("agentloop_status", json!({"sinse": "m1"}), "since"),

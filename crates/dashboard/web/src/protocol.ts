@@ -422,7 +422,11 @@ export type Message = { id: string, at: number, from: Sender, kind: MessageKind,
 
 export type MessageKind = "info" | "question" | "results";
 
-export type NeedsYou = { questions: Array<Question>, paused: Array<RunBrief>, };
+export type NeedsYou = { questions: Array<Question>, paused: Array<RunBrief>,
+/**
+ * Runs whose landing was refused lately. Their `reason` and `remedy` are the landing's.
+ */
+unlanded: Array<RunBrief>, };
 
 export type Outcome = "accepted" | "rejected" | "blocked" | "asked" | "unchanged" | "conflict" | "baseline";
 
