@@ -9,13 +9,13 @@ use crate::envelope::{self, Envelope, STATELESS};
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
-    url: String,
+    pub(crate) port: u16,
     token: String,
 }
 
 impl Client {
     pub fn new(port: u16, token: String) -> Result<Self> {
-        Ok(Self { http: loopback_http()?, url: crate::local_url(port), token })
+        Ok(Self { http: loopback_http()?, port, token })
     }
 
     /// The tool's structured content, or its refusal.
@@ -51,7 +51,7 @@ impl Client {
         if let Some(version) = envelope.version().or(negotiated).filter(|_| envelope.method != "initialize") {
             envelope.describe(version, &mut headers);
         }
-        let request = self.http.post(&self.url).bearer_auth(&self.token).headers(headers);
+        let request = self.http.post(crate::local_url(self.port)).bearer_auth(&self.token).headers(headers);
         request.header(header::CONTENT_TYPE, "application/json").body(message).send().await
     }
 }

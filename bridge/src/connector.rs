@@ -21,6 +21,12 @@ pub async fn post(State(bridge): State<Bridge>, body: Bytes) -> Response {
     }
 }
 
+/// As [`get`], after a fresh test of the tunnel.
+pub async fn test(State(bridge): State<Bridge>) -> Json<ConnectorView> {
+    bridge.0.tunnel.retest().await;
+    Json(view(&bridge))
+}
+
 fn view(bridge: &Bridge) -> ConnectorView {
     let tunnel = bridge.0.tunnel.state();
     let origin = bridge.public_origin();

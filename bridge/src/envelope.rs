@@ -42,16 +42,26 @@ struct Meta {
 }
 
 impl Envelope {
-    /// Fails, with the reply to send, only on broken JSON. Judging a message's shape is left to rmcp.
+    /// Fails, with the reply to send, on what cannot be answered under an id. Judging the rest is left to rmcp.
     pub fn read(bytes: &[u8]) -> Result<Self, Value> {
-        serde_json::from_slice(bytes).or_else(|problem| {
-            if problem.is_data() {
-                return Ok(Self::default());
-            }
-            let error =
-                Error::invalid(format!("The request is not valid JSON: {problem}."), "Send one JSON-RPC message.");
-            Err(failure(&Value::Null, PARSE_ERROR, &error))
-        })
+        // A struct would take an array's entries for its fields.
+        let typed = bytes.trim_ascii_start().starts_with(b"{").then(|| serde_json::from_slice(bytes).ok());
+        let envelope = typed.flatten().map_or_else(|| Self::salvage(bytes), Ok)?;
+        match envelope.id {
+            Value::Null | Value::Number(_) | Value::String(_) => Ok(envelope),
+            _ => Err(unanswerable(INVALID_REQUEST, "The request's `id` is neither a string nor a number.")),
+        }
+    }
+
+    /// The id and method of a message of the wrong shape, whose sender still waits for an answer.
+    fn salvage(bytes: &[u8]) -> Result<Self, Value> {
+        let message: Value = serde_json::from_slice(bytes)
+            .map_err(|problem| unanswerable(PARSE_ERROR, &format!("The request is not valid JSON: {problem}.")))?;
+        if message.is_array() {
+            return Err(unanswerable(INVALID_REQUEST, "JSON-RPC batches are not supported."));
+        }
+        let method = message["method"].as_str().unwrap_or_default().into();
+        Ok(Self { id: message["id"].clone(), method, params: None })
     }
 
     pub fn version(&self) -> Option<&str> {
@@ -78,6 +88,10 @@ fn header_value(text: &str) -> Option<HeaderValue> {
     } else {
         format!("=?base64?{}?=", BASE64_STANDARD.encode(text)).parse().ok()
     }
+}
+
+fn unanswerable(code: i32, cause: &str) -> Value {
+    failure(&Value::Null, code, &Error::invalid(cause, "Send one JSON-RPC message."))
 }
 
 /// A JSON-RPC error reply.

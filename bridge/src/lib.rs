@@ -10,6 +10,7 @@ mod envelope;
 mod oauth;
 mod origin;
 mod prompts;
+mod pulse;
 mod server;
 mod stdio;
 mod tasks;
@@ -24,11 +25,13 @@ use agentloop_runner::Runner;
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::{any, get};
+use axum::routing::{any, get, post};
 
 pub use client::Client;
 pub use origin::parse as parse_origin;
+pub use pulse::while_alive;
 pub use stdio::stdio;
+pub use tunnel::{check_tunnel, tunnel_program};
 
 #[derive(Clone)]
 pub struct Bridge(Arc<Parts>);
@@ -64,7 +67,7 @@ impl Bridge {
             .route("/mcp", any(endpoint::handle))
             .route("/mcp/", any(endpoint::handle))
             .route("/mcp/{*key}", any(endpoint::handle))
-            .route(tunnel::PROBE_PATH, get(async |State(bridge): State<Self>| bridge.0.tunnel.mark.clone()))
+            .route(tunnel::PROBE_PATH, get(async |State(bridge): State<Self>| bridge.0.tunnel.probe.mark.clone()))
             .merge(oauth::routes(self.clone()))
             .fallback(endpoint::not_found)
             .with_state(self.clone())
@@ -72,7 +75,10 @@ impl Bridge {
 
     /// `/api/connector`. It hands out the key, so mount it only behind the dashboard's guard.
     pub fn local_routes(&self) -> Router {
-        Router::new().route("/api/connector", get(connector::get).post(connector::post)).with_state(self.clone())
+        Router::new()
+            .route("/api/connector", get(connector::get).post(connector::post))
+            .route("/api/connector/test", post(connector::test))
+            .with_state(self.clone())
     }
 
     /// Ends the tunnel. The next start resumes it.

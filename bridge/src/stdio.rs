@@ -12,8 +12,8 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use crate::Client;
 use crate::envelope::{self, Envelope};
+use crate::{Client, while_alive};
 
 /// Serves until standard input closes and the calls under way are answered.
 ///
@@ -92,10 +92,13 @@ impl<L: AsyncFn() -> Result<(u16, String)>> Relay<L> {
     async fn forward(&self, envelope: &Envelope, message: Vec<u8>) -> Result<Value> {
         let version = self.negotiated.get().map(String::as_str);
         let client = self.client.lock().await.clone();
-        let mut sent = client.post(envelope, version, message.clone()).await;
+        let post = async |client: &Client, message| {
+            while_alive(client.port, None, client.post(envelope, version, message)).await
+        };
+        let mut sent = post(&client, message.clone()).await?;
         // Only what certainly did not run is sent again: a launch must not happen twice.
         if sent.as_ref().map_or_else(reqwest::Error::is_connect, |reply| reply.status() == StatusCode::UNAUTHORIZED) {
-            sent = self.relocate(&client).await?.post(envelope, version, message).await;
+            sent = post(&*self.relocate(&client).await?, message).await?;
         }
         let lost = |problem: reqwest::Error| {
             let remedy = "Try again; after a launch, first see in agentloop_status whether it started.";

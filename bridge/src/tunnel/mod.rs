@@ -1,8 +1,11 @@
 //! The tunnel that makes the bridge's port, and no other, reachable by hosted chats.
 
 mod output;
+mod probe;
 mod provider;
 mod supervise;
+
+use std::time::Duration;
 
 use agentloop_protocol::{Doing, Result, TunnelProvider, TunnelStatus};
 use agentloop_runner::Runner;
@@ -10,13 +13,16 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use probe::PROBE_PATH;
+use probe::Probe;
 use provider::Provider;
+pub use provider::{check_tunnel, tunnel_program};
 use supervise::Supervisor;
 
 /// The provider that the user started and has not stopped, as JSON.
 const SETTING: &str = "tunnel.started";
-/// Answers with this process's mark, so that a test cannot be passed by some other server.
-pub const PROBE_PATH: &str = "/probe";
+/// One lost request must not cost a quick tunnel its URL.
+const RETEST_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
 pub struct State {
@@ -29,8 +35,7 @@ pub struct State {
 
 pub struct Tunnel {
     runner: Runner,
-    port: u16,
-    pub mark: String,
+    pub probe: Probe,
     state: watch::Sender<State>,
     running: Mutex<Option<(DropGuard, JoinHandle<()>)>>,
 }
@@ -40,8 +45,7 @@ impl Tunnel {
     pub async fn resume(runner: Runner, port: u16) -> Result<Self> {
         let started = runner.setting(SETTING)?.and_then(|json| serde_json::from_str(&json).ok()).flatten();
         let wanted = runner.config().tunnel.as_ref().map(|tunnel| tunnel.provider).or(started);
-        let mark = format!("agentloop {:016x}", rand::random::<u64>());
-        let tunnel = Self { runner, port, mark, state: Default::default(), running: Mutex::default() };
+        let tunnel = Self { runner, probe: Probe::new(port), state: Default::default(), running: Mutex::default() };
         if let Some(kind) = wanted {
             tunnel.replace(Some(Provider::new(kind, &tunnel.runner)?)).await;
         }
@@ -59,6 +63,22 @@ impl Tunnel {
         self.replace(Some(provider)).await;
         let mut changes = self.state.subscribe();
         changes.wait_for(|state| state.status != TunnelStatus::Starting).await.map(drop).doing("wait for the tunnel")
+    }
+
+    /// Tests a tunnel that has an address, whatever its last test said. Its program can outlive its connection.
+    pub async fn retest(&self) {
+        let before = self.state();
+        let Some(origin) = before.origin.as_ref().filter(|_| before.status != TunnelStatus::Starting) else { return };
+        let outcome = self.probe.test(origin, RETEST_PATIENCE).await;
+        self.state.send_modify(|state| match outcome {
+            // What happened to it in the meantime is the later news.
+            _ if (state.status, &state.origin) != (before.status, &before.origin) => {}
+            Ok(()) => (state.status, state.problem) = (TunnelStatus::Up, None),
+            Err(error) => {
+                state.status = TunnelStatus::Down;
+                state.problem.get_or_insert_with(|| error.to_string());
+            }
+        });
     }
 
     pub async fn stop(&self) -> Result<()> {
@@ -97,9 +117,9 @@ impl Tunnel {
             lasting: provider.is_lasting(),
             problem: None,
         });
-        let (runner, mark, state) = (self.runner.clone(), self.mark.clone(), self.state.clone());
+        let (runner, probe, state) = (self.runner.clone(), self.probe.clone(), self.state.clone());
         let stop = CancellationToken::new();
-        let supervisor = Supervisor { runner, provider, port: self.port, mark, state, stop: stop.clone() };
+        let supervisor = Supervisor { runner, provider, probe, state, stop: stop.clone() };
         *running = Some((stop.drop_guard(), tokio::spawn(supervisor.run())));
     }
 }

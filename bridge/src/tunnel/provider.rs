@@ -1,11 +1,11 @@
 //! The tunnel programs: how each is found and started, and how it tells its public address.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use agentloop_protocol::TunnelProvider::{Cloudflared, Ngrok, Tailscale};
-use agentloop_protocol::{Doing, Error, Result, Spawn, TunnelProvider};
+use agentloop_protocol::{Doing, Env, Error, Result, Spawn, TunnelConfig, TunnelProvider};
 use agentloop_runner::Runner;
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
@@ -39,6 +39,27 @@ const PASSED: &[&str] = &[
 ];
 /// cloudflared announces readiness only to those who ask.
 const ASK_AGAIN: Duration = Duration::from_millis(200);
+const RESTART: &str = "If it is installed, run `agentloop serve --restart` from a shell that finds it.";
+
+/// Refuses settings with which no tunnel could start, and gives the origin that they name.
+pub fn check_tunnel(config: &TunnelConfig) -> Result<Option<String>> {
+    let origin = config.hostname.as_deref().map(|name| origin::parse("`tunnel.hostname`", name)).transpose()?;
+    if config.provider == Cloudflared && origin.is_some() != config.token_file.is_some() {
+        let cause = "A named Cloudflare tunnel needs both `tunnel.hostname` and `tunnel.tokenFile`.";
+        return Err(Error::invalid(cause, "Set both in config.json, or neither for a quick tunnel."));
+    }
+    Ok(origin)
+}
+
+/// The program at `path`, or else on the `PATH` of `env`.
+pub fn tunnel_program(kind: TunnelProvider, path: Option<&Path>, env: &Env) -> Result<PathBuf> {
+    let name = path.map_or_else(|| kind.to_string().into(), Path::to_owned);
+    let search = env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+    which::which_in(&name, search.map(|(_, folders)| folders), "").map_err(|_| {
+        let remedy = format!("Install it, or set `tunnel.path` in config.json. {RESTART}");
+        Error::unavailable(format!("The tunnel program {kind} was not found."), remedy)
+    })
+}
 
 pub struct Provider {
     pub kind: TunnelProvider,
@@ -52,13 +73,8 @@ pub struct Provider {
 impl Provider {
     pub fn new(kind: TunnelProvider, runner: &Runner) -> Result<Self> {
         let config = runner.config().tunnel.as_ref().filter(|config| config.provider == kind);
-        let hostname = config.and_then(|config| config.hostname.as_deref());
-        let origin = hostname.map(|hostname| origin::parse("`tunnel.hostname`", hostname)).transpose()?;
+        let origin = config.map(check_tunnel).transpose()?.flatten();
         let token_file = config.and_then(|config| config.token_file.clone());
-        if kind == Cloudflared && origin.is_some() != token_file.is_some() {
-            let cause = "A named Cloudflare tunnel needs both `tunnel.hostname` and `tunnel.tokenFile`.";
-            return Err(Error::invalid(cause, "Set both in config.json, or neither for a quick tunnel."));
-        }
         Ok(Self {
             kind,
             origin,
@@ -75,8 +91,9 @@ impl Provider {
             return installed(kind);
         }
         [Cloudflared, Ngrok, Tailscale].into_iter().find_map(|kind| installed(kind).ok()).ok_or_else(|| {
-            let remedy =
-                "Install cloudflared, ngrok or tailscale; or run your own proxy and set `mcpBridge.publicUrl`.";
+            let remedy = format!(
+                "Install cloudflared, ngrok or tailscale; or run your own proxy and set `mcpBridge.publicUrl`. {RESTART}"
+            );
             Error::unavailable("No tunnel program is on the daemon's PATH.", remedy)
         })
     }
@@ -152,12 +169,7 @@ impl Provider {
     }
 
     fn program(&self) -> Result<PathBuf> {
-        let name = self.path.clone().unwrap_or_else(|| self.kind.to_string().into());
-        let search = self.runner.env().iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
-        which::which_in(&name, search.map(|(_, folders)| folders), "").map_err(|_| {
-            let cause = format!("The tunnel program {} was not found.", self.kind);
-            Error::unavailable(cause, "Install it on the daemon's PATH, or set `tunnel.path` in config.json.")
-        })
+        tunnel_program(self.kind, self.path.as_deref(), self.runner.env())
     }
 
     fn spawn(&self, words: &str) -> Result<Spawn> {

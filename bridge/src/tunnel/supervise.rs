@@ -3,28 +3,26 @@
 use std::time::Duration;
 
 use agentloop_protocol::{Doing, Error, TunnelStatus};
-use agentloop_runner::{Runner, http_client};
+use agentloop_runner::Runner;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::State;
 use super::output::Output;
+use super::probe::Probe;
 use super::provider::Provider;
-use super::{PROBE_PATH, State};
-use crate::client::loopback_http;
 
 const ADDRESS_PATIENCE: Duration = Duration::from_secs(30);
 /// A new name takes a while to reach DNS, and Tailscale's first certificate longer.
 const TEST_PATIENCE: Duration = Duration::from_secs(20);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(8);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 pub struct Supervisor {
     pub runner: Runner,
     pub provider: Provider,
-    pub port: u16,
-    pub mark: String,
+    pub probe: Probe,
     pub state: watch::Sender<State>,
     pub stop: CancellationToken,
 }
@@ -48,7 +46,7 @@ impl Supervisor {
 
     /// One life of the program. It ends well only by being stopped.
     async fn attempt(&self, output: &Output) -> Result<(), Error> {
-        let (spawn, metrics) = self.provider.command(self.port)?;
+        let (spawn, metrics) = self.provider.command(self.probe.port)?;
         let mut child = self.runner.keep(spawn).await?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let life = async {
@@ -73,31 +71,21 @@ impl Supervisor {
         })??;
         self.state.send_modify(|state| state.origin = Some(origin.clone()));
 
-        let is_public = origin.starts_with("https:");
-        let http = if is_public { http_client().build().doing("make an HTTP client")? } else { loopback_http()? };
-        let ask = || http.get(format!("{origin}{PROBE_PATH}")).timeout(REQUEST_TIMEOUT).send();
-        let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let mut patience = TEST_PATIENCE;
         loop {
-            let probe = async { ask().await?.error_for_status()?.text().await };
-            let fault = match probe.await {
-                Ok(mark) if mark == self.mark => break,
-                Ok(_) => "another server answered".into(),
-                Err(_) if started.elapsed() < TEST_PATIENCE => {
-                    sleep(FIRST_PAUSE).await;
-                    continue;
-                }
-                Err(error) => {
-                    error.status().map_or("nothing answered".into(), |status| format!("it answered {status}"))
-                }
-            };
-            let remedy = format!("Check that the name resolves, and that it leads to http://127.0.0.1:{}.", self.port);
-            self.fail(&Error::unavailable(format!("{origin} failed its test: {fault}."), remedy), output);
-            pause = longer(pause);
-            sleep(pause).await;
+            let mut pause = FIRST_PAUSE;
+            while let Err(error) = self.probe.test(&origin, std::mem::take(&mut patience)).await {
+                self.fail(&error, output);
+                pause = longer(pause);
+                sleep(pause).await;
+            }
+            tracing::info!("the tunnel is up at {origin}");
+            self.state.send_modify(|state| (state.status, state.problem) = (TunnelStatus::Up, None));
+            // Nothing is sent while it is up, until a test that the user asked for fails.
+            let mut changes = self.state.subscribe();
+            changes.wait_for(|state| state.status == TunnelStatus::Down).await.map(drop).doing("watch the tunnel")?;
+            sleep(FIRST_PAUSE).await;
         }
-        tracing::info!("the tunnel is up at {origin}");
-        self.state.send_modify(|state| (state.status, state.problem) = (TunnelStatus::Up, None));
-        Ok(())
     }
 
     fn ended(&self, code: Option<i32>) -> Error {

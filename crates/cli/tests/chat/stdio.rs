@@ -80,12 +80,43 @@ async fn both_eras_are_relayed_and_bad_lines_do_not_end_it() {
 }
 
 #[tokio::test]
+async fn a_refusal_carries_the_requests_id_or_none() {
+    let (daemon, _) = invoices("").await;
+    let mut relay = Relay::start(&daemon);
+    let ping = rpc("ping", json!({}));
+    for (message, said) in [
+        (json!([ping]), "batches are not supported"),
+        (json!([ping, ping]), "batches are not supported"),
+        (json!([7, "ping"]), "batches are not supported"),
+        (json!({"jsonrpc": "2.0", "id": ping, "method": "ping"}), "`id`"),
+    ] {
+        for answer in [relay.ask(&message).await, post(&daemon, &message, &[]).await.1] {
+            assert_eq!((answer.get("id"), &answer["error"]["code"]), (Some(&Value::Null), &json!(-32600)), "{answer}");
+            has(text(&answer["error"]["message"]), said);
+        }
+    }
+    let misshapen = relay.ask(rpc("tools/call", json!({"name": 5}))).await;
+    assert!(misshapen["id"] == 1 && misshapen["error"].is_object(), "{misshapen}");
+}
+
+#[tokio::test]
+async fn a_call_to_a_suspended_daemon_fails_and_the_next_one_works() {
+    let (daemon, _) = invoices("").await;
+    let (mut relay, pid) = (Relay::start(&daemon), daemon.ports.pid.to_string());
+    relay.projects().await;
+    assert!(signal("STOP", &pid));
+    has(text(&relay.ask(call("status", "agentloop_status", json!({}))).await["error"]["message"]), "does not answer");
+    assert!(signal("CONT", &pid));
+    assert_eq!(relay.projects().await, json!(["invoices"]));
+}
+
+#[tokio::test]
 async fn a_wait_holds_up_no_other_call_and_can_be_cancelled() {
     let (daemon, _) = invoices("await go").await;
     let id = daemon.launch("dispatch_task", json!({"prompt": "Wait"})).await;
     let mut relay = Relay::start(&daemon);
     for name in ["kept", "cancelled"] {
-        relay.send(call(name, "get_run", json!({"id": id, "waitSeconds": 45}))).await;
+        relay.send(call(name, "get_run", json!({"id": id, "waitSeconds": 300}))).await;
     }
     relay
         .send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "cancelled"}}))
