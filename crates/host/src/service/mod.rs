@@ -1,23 +1,28 @@
 //! A per-user service that starts the daemon at login: a systemd user unit, a LaunchAgent or a logon task.
 
+mod formats;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use agentloop_protocol::{Doing, Env, Error, Result, text};
 
+use self::formats::{agent_variable, launch_agent, logon_task, script_variable, task_script, unit, unit_variable};
 use crate::machine::{self, var};
 use crate::reach;
 
 const NAME: &str = "agentloop";
 const UNIT: &str = "agentloop.service";
+const HOME_VARIABLE: &str = "AGENTLOOP_HOME";
+const JOURNAL: &str = "`journalctl --user -u agentloop`";
 
-/// Installs or replaces the service and starts it. Each of these three functions returns what to tell the user.
+/// Installs or replaces the service and starts it. This, `remove` and `status` return what to tell the user.
 pub fn install(exe: &Path, agentloop_home: &Path, env: &Env) -> Result<String> {
     let home = std::path::absolute(agentloop_home).doing("find agentloop's home")?;
     let state = home.join("state");
     let mut variables = reach::lasting_variables(env);
-    variables.insert("AGENTLOOP_HOME".into(), home.to_string_lossy().into_owned());
+    variables.insert(HOME_VARIABLE.into(), home.to_string_lossy().into_owned());
     let (exe, log) = (exe.to_string_lossy(), state.join("daemon.log").to_string_lossy().into_owned());
     if let Some(value) =
         variables.values().map(String::as_str).chain([&*exe]).find(|text| text.contains(char::is_control))
@@ -29,15 +34,15 @@ pub fn install(exe: &Path, agentloop_home: &Path, env: &Env) -> Result<String> {
     machine::private_dir(&state).doing(format_args!("create {}", state.display()))?;
 
     let previous = fs::read(&service.file).ok();
-    let started = service.start(&exe, &log, &variables);
+    let started = service.set_up(&exe, &log, &variables);
     if started.is_err() {
         let _ = previous.map_or_else(|| fs::remove_file(&service.file), |previous| fs::write(&service.file, previous));
     }
     started?;
     let hint = match service.manager {
-        Manager::Systemd => "Its log: `journalctl --user -u agentloop`. To start it at boot, before you log in: \
-                             `loginctl enable-linger`."
-            .into(),
+        Manager::Systemd => {
+            format!("Its log: {JOURNAL}. To start it at boot, before you log in: `loginctl enable-linger`.")
+        }
         Manager::Launchd | Manager::Tasks => format!("Its log is {log}."),
     };
     Ok(format!(
@@ -70,9 +75,17 @@ pub fn remove(env: &Env) -> Result<String> {
 }
 
 pub fn status(env: &Env) -> Result<String> {
+    Ok(match standing(env)? {
+        Some((file, state)) => format!("The service is installed as {}. Its state: {state}.", file.display()),
+        None => "No service is installed. `agentloop service install` adds one.".into(),
+    })
+}
+
+/// The installed service's file, and its state in its manager's words.
+pub fn standing(env: &Env) -> Result<Option<(PathBuf, String)>> {
     let service = Service::here(env)?;
     if !service.file.exists() {
-        return Ok("No service is installed. `agentloop service install` adds one.".into());
+        return Ok(None);
     }
     let state = match service.manager {
         Manager::Systemd => Some(service.ask(&["--user", "show", "--property=SubState", "--value", UNIT])?),
@@ -84,8 +97,7 @@ pub fn status(env: &Env) -> Result<String> {
             service.ask(&["/Query", "/TN", NAME, "/FO", "CSV", "/NH"])?.rsplit('"').nth(1).map(Into::into)
         }
     };
-    let state = text::line(state.as_deref().unwrap_or("not loaded"), 100);
-    Ok(format!("The service is installed as {}. Its state: {state}.", service.file.display()))
+    Ok(Some((service.file, text::line(state.as_deref().unwrap_or("not loaded"), 100))))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,13 +107,51 @@ enum Manager {
     Tasks,
 }
 
-struct Service<'a> {
+pub struct Service<'a> {
     manager: Manager,
     file: PathBuf,
     env: &'a Env,
 }
 
 impl<'a> Service<'a> {
+    /// The installed service, if its daemon is that of `agentloop_home`.
+    pub fn of(agentloop_home: &Path, env: &'a Env) -> Option<Self> {
+        let service = Self::here(env).ok()?;
+        let (file, variable): (_, fn(&str, &str) -> String) = match service.manager {
+            Manager::Systemd => (service.file.clone(), unit_variable),
+            Manager::Launchd => (service.file.clone(), agent_variable),
+            Manager::Tasks => (service.file.with_extension("cmd"), script_variable),
+        };
+        let definition = fs::read_to_string(file).ok()?;
+        let mut names = [std::path::absolute(agentloop_home), machine::canonical(agentloop_home)].into_iter().flatten();
+        names.any(|home| definition.contains(&variable(HOME_VARIABLE, &home.to_string_lossy()))).then_some(service)
+    }
+
+    /// Has the manager start the daemon. With `afresh`, it first ends the one that it takes to be running.
+    pub fn start(&self, afresh: bool) -> Result<()> {
+        match self.manager {
+            Manager::Systemd => self.ask(&["--user", if afresh { "restart" } else { "start" }, UNIT]),
+            Manager::Launchd => {
+                let verb: &[&str] = if afresh { &["kickstart", "-k"] } else { &["kickstart"] };
+                // Only an agent that is loaded can be kicked.
+                self.ask(&[verb, &[&launchd_target()]].concat())
+                    .or_else(|_| self.ask(&["bootstrap", &launchd_domain(), &self.file.to_string_lossy()]))
+            }
+            Manager::Tasks => {
+                if afresh {
+                    _ = self.ask(&["/End", "/TN", NAME]);
+                }
+                self.ask(&["/Run", "/TN", NAME])
+            }
+        }
+        .map(drop)
+    }
+
+    /// The command that shows the daemon's output, unless that goes to `daemon.log`.
+    pub fn journal(&self) -> Option<&'static str> {
+        (self.manager == Manager::Systemd).then_some(JOURNAL)
+    }
+
     fn here(env: &'a Env) -> Result<Self> {
         let no_home = || Error::unavailable("Your home folder is not known.", "Set HOME and try again.");
         let home = machine::user_home(env).ok_or_else(no_home)?;
@@ -118,7 +168,7 @@ impl<'a> Service<'a> {
         Ok(Self { manager, file, env })
     }
 
-    fn start(&self, exe: &str, log: &str, variables: &Env) -> Result<()> {
+    fn set_up(&self, exe: &str, log: &str, variables: &Env) -> Result<()> {
         let file = self.file.to_string_lossy();
         match self.manager {
             Manager::Systemd => {
@@ -182,86 +232,4 @@ fn launchd_domain() -> String {
 
 fn launchd_target() -> String {
     format!("{}/{NAME}", launchd_domain())
-}
-
-fn unit(exe: &str, variables: &Env) -> String {
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"));
-    let variables: String =
-        variables.iter().map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")))).collect();
-    // `mixed` signals the daemon alone at first, so that it stops its jobs itself and stores where they were.
-    format!(
-        "[Unit]\nDescription=agentloop\n\n[Service]\nExecStart={} serve\n{variables}Restart=on-failure\nRestartSec=10\n\
-         KillMode=mixed\nOOMPolicy=continue\n\n[Install]\nWantedBy=default.target\n",
-        quoted(exe)
-    )
-}
-
-fn xml(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-fn launch_agent(exe: &str, log: &str, variables: &Env) -> String {
-    let entry =
-        |(name, value): (&String, &String)| format!("    <key>{}</key><string>{}</string>\n", xml(name), xml(value));
-    let (exe, log, variables) = (xml(exe), xml(log), variables.iter().map(entry).collect::<String>());
-    format!(
-        r#"<?xml version="1.0" encoding="UTF-8"?>
-<plist version="1.0"><dict>
-  <key>Label</key><string>{NAME}</string>
-  <key>ProgramArguments</key><array><string>{exe}</string><string>serve</string></array>
-  <key>EnvironmentVariables</key><dict>
-{variables}  </dict>
-  <key>RunAtLoad</key><true/>
-  <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
-  <key>ProcessType</key><string>Interactive</string>
-  <key>StandardOutPath</key><string>{log}</string>
-  <key>StandardErrorPath</key><string>{log}</string>
-</dict></plist>
-"#
-    )
-}
-
-/// A task has no variables of its own, so a script sets them.
-fn task_script(exe: &str, log: &str, variables: &Env) -> String {
-    let quoted = |text: &str| format!("\"{}\"", text.replace('%', "%%").replace('"', ""));
-    let variables: String =
-        variables.iter().map(|(name, value)| format!("set {}\r\n", quoted(&format!("{name}={value}")))).collect();
-    format!("@echo off\r\nchcp 65001 >nul\r\n{variables}{} serve >>{} 2>&1\r\n", quoted(exe), quoted(log))
-}
-
-/// A trigger for one user needs no administrator. By default a task ends on battery, and after three days.
-fn logon_task(script: &str, user: &str) -> String {
-    let (script, user, mark) = (xml(script), xml(user), '\u{feff}');
-    format!(
-        r#"{mark}<?xml version="1.0" encoding="UTF-16"?>
-<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
-  <Triggers><LogonTrigger><UserId>{user}</UserId></LogonTrigger></Triggers>
-  <Principals><Principal><UserId>{user}</UserId><LogonType>InteractiveToken</LogonType></Principal></Principals>
-  <Settings>
-    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
-    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
-    <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
-    <Priority>5</Priority>
-  </Settings>
-  <Actions><Exec>
-    <Command>conhost.exe</Command>
-    <Arguments>--headless cmd.exe /d /c call "{script}"</Arguments>
-  </Exec></Actions>
-</Task>
-"#
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn paths_stay_text_in_every_format() {
-        let variables = Env::from([("PATH".into(), "/a b/100%/<x>&\\".into())]);
-        assert!(unit("/my app", &variables).contains("\"/my app\" serve\nEnvironment=\"PATH=/a b/100%%/<x>&\\\\\"\n"));
-        assert!(launch_agent("/app", "/log", &variables).contains("<string>/a b/100%/&lt;x&gt;&amp;\\</string>"));
-        assert!(task_script("app", "log", &variables).contains("set \"PATH=/a b/100%%/<x>&\\\"\r\n"));
-        assert!(logon_task("R&D.cmd", "me").contains("call \"R&amp;D.cmd\""));
-    }
 }
