@@ -1,16 +1,15 @@
-//! The client of the daemon's local API, which starts a daemon if none is up.
+//! The client of the daemon's local API.
 
 use std::time::{Duration, Instant};
 
-use agentloop_host::machine;
-use agentloop_protocol::{Code, Doing, Error, GetRun, ListRuns, Page, Ports, Result, RunBrief, RunView, Spawn, limits};
+use agentloop_protocol::{Code, Doing, Error, GetRun, ListRuns, Page, Ports, Result, RunBrief, RunView, limits};
 use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::home::{self, Home};
+use crate::home::Home;
 use crate::out::note;
-use crate::{config, serve};
+use crate::{config, flags, serve};
 
 pub struct Api {
     pub home: Home,
@@ -26,31 +25,38 @@ impl Api {
         Ok(Some(Self { home: home.clone(), ports, token: home.token("dashboard")?, http }))
     }
 
+    /// Starts a daemon if none is up.
     pub async fn connect(home: &Home) -> Result<Self> {
-        let Some(api) = Self::running(home)? else { return start(home).await };
-        if api.is_outdated().await {
+        let Some(api) = Self::running(home)? else { return serve::background::start(home).await };
+        if api.is_outdated().await? {
             note!("The daemon started with another config.json or version. `agentloop serve --restart` renews it.");
         }
         Ok(api)
     }
 
     /// Whether config.json or this program has changed since the daemon started.
-    pub async fn is_outdated(&self) -> bool {
-        let Ok(config) = config::load(&self.home) else { return true };
-        self.post(serve::CURRENT_ROUTE, &serve::identity(&config)).await == Ok(false)
+    pub async fn is_outdated(&self) -> Result<bool> {
+        let Ok(config) = config::load(&self.home) else { return Ok(true) };
+        let request = self.request(Method::POST, serve::CURRENT_ROUTE).json(&serve::identity(&config));
+        Ok(self.while_alive(answer(request)).await? == Ok(false))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
-        json(self.open(path, query).await?).await
+        self.while_alive(answer(self.request(Method::GET, path).query(query))).await?
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T> {
-        json(self.send(self.request(Method::POST, path).json(body)).await?).await
+        self.while_alive(answer(self.request(Method::POST, path).json(body))).await?
+    }
+
+    /// Asks the daemon to stop. It may close the connection before it has answered, so only silence is an error.
+    pub async fn shut_down(&self) -> Result<()> {
+        self.while_alive(send(self.request(Method::POST, serve::SHUTDOWN_ROUTE))).await.map(drop)
     }
 
     /// A successful answer whose body is still to be read.
     pub async fn open(&self, path: &str, query: &impl Serialize) -> Result<Response> {
-        self.send(self.request(Method::GET, path).query(query)).await
+        self.while_alive(send(self.request(Method::GET, path).query(query))).await?
     }
 
     /// The run that `id` begins, or else the latest of the project that holds the current folder.
@@ -84,27 +90,31 @@ impl Api {
         self.http.request(method, url).bearer_auth(&self.token)
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        #[derive(Deserialize)]
-        struct Refusal {
-            error: Error,
-        }
-        let response = request.send().await.map_err(lost)?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        Err(response.json::<Refusal>().await.map_or_else(|_| foreign(status), |refusal| refusal.error))
+    async fn while_alive<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        agentloop_bridge::while_alive(self.ports.mcp_port, Some(self.ports.pid), work).await
     }
+}
+
+async fn send(request: RequestBuilder) -> Result<Response> {
+    #[derive(Deserialize)]
+    struct Refusal {
+        error: Error,
+    }
+    let response = request.send().await.map_err(lost)?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    Err(response.json::<Refusal>().await.map_or_else(|_| foreign(status), |refusal| flags::in_error(refusal.error)))
+}
+
+async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    serde_json::from_slice(&send(request).await?.bytes().await.map_err(lost)?).map_err(foreign)
 }
 
 pub fn link(ports: &Ports, run: Option<&str>, token: &str) -> String {
     let page = run.map(|id| format!("runs/{id}")).unwrap_or_default();
     format!("http://127.0.0.1:{}/{page}#token={token}", ports.dashboard_port)
-}
-
-async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
-    serde_json::from_slice(&response.bytes().await.map_err(lost)?).map_err(foreign)
 }
 
 pub fn lost<E>(_: E) -> Error {
@@ -126,28 +136,4 @@ pub async fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
         tokio::time::sleep(Duration::from_millis(5) + begun.elapsed() / 10).await;
     }
     None
-}
-
-async fn start(home: &Home) -> Result<Api> {
-    // A bad config is best reported from here, not from a log.
-    config::load(home)?;
-    machine::private_dir(&home.state()).doing(format_args!("create {}", home.state().display()))?;
-    let log = home.log_file();
-    let logged = log.metadata().map_or(0, |log| log.len() as usize);
-    let mut env = home.env.clone();
-    env.insert(home::VARIABLE.to_owned(), home.dir.to_string_lossy().into_owned());
-    let serve = Spawn { program: home::this_program()?, args: vec!["serve".to_owned()], env, dir: home.dir.clone() };
-    machine::spawn_detached(&serve, &log)?;
-
-    let refusal = || {
-        let bytes = std::fs::read(&log).ok()?;
-        let fresh = String::from_utf8_lossy(bytes.get(logged..).unwrap_or(&bytes)).into_owned();
-        // If the lock is held, ours lost a race to another daemon, which will do as well.
-        crate::out::parse_error(&fresh).filter(|_| !home.locked())
-    };
-    let outcome = eventually(|| Api::running(home).transpose().or_else(|| refusal().map(Err))).await;
-    let silent = || Error::unavailable("The daemon did not start.", format!("See {}.", log.display()));
-    let api = outcome.ok_or_else(silent)??;
-    note!("Started the daemon in the background. `agentloop serve --stop` ends it.");
-    Ok(api)
 }

@@ -123,7 +123,8 @@ pub enum Command {
   agentloop serve ~/code
   agentloop serve --restart
 
-With a daemon already running, `serve ROOT` hands it the new root and returns.")]
+With a daemon already running, `serve ROOT` hands it the new root and returns. To remove a root, delete it \
+from `projectRoots` in config.json, and run `serve --restart`.")]
     Serve(serve::Args),
 
     /// Connect Claude, ChatGPT, Claude Code or Codex
@@ -157,7 +158,10 @@ Hosted chats need a public URL, so this starts a tunnel to the MCP port. The das
 
     /// Print a shell's completion script
     #[command(after_help = "Examples:
+  mkdir -p ~/.local/share/bash-completion/completions
   agentloop completions bash > ~/.local/share/bash-completion/completions/agentloop
+
+  mkdir -p ~/.config/fish/completions
   agentloop completions fish > ~/.config/fish/completions/agentloop.fish")]
     Completions {
         /// The shell to write it for

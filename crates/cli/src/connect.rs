@@ -13,6 +13,7 @@ use crate::out::{field, note, safe, say, verbatim};
 use crate::{config, show};
 
 pub const ROUTE: &str = "/api/connector";
+const TEST_ROUTE: &str = "/api/connector/test";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,6 +44,11 @@ pub async fn change(api: &Api, action: ConnectorAction) -> Result<ConnectorView>
     api.post(ROUTE, &ChangeConnector { action, ..Default::default() }).await
 }
 
+/// The connector, after a fresh test of its tunnel.
+pub async fn tested(api: &Api) -> Result<ConnectorView> {
+    api.post(TEST_ROUTE, &()).await
+}
+
 pub fn claude_line(url: &str, key: &str) -> String {
     format!("claude mcp add --scope user --transport http agentloop {url} --header \"Authorization: Bearer {key}\"")
 }
@@ -69,7 +75,9 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     }
 
     say!("\n{}", style("From claude.ai or ChatGPT").bold());
-    if view.public_url.is_none() || view.tunnel == TunnelStatus::Down || args.tunnel.is_some() {
+    view = tested(&api).await?;
+    let unproven = matches!(view.tunnel, TunnelStatus::Starting | TunnelStatus::Down);
+    if view.public_url.is_none() || unproven || args.tunnel.is_some() {
         note!("  Starting a tunnel to the MCP port, and testing it. This can take a minute.");
         let start = ChangeConnector { action: ConnectorAction::StartTunnel, provider: args.tunnel, client: None };
         view = api.post(ROUTE, &start).await?;
@@ -120,7 +128,9 @@ fn hosted_steps(view: &ConnectorView, url: &str, key: &str) {
     if view.lasting == Some(false) {
         let warning = "This URL will not last: it changes whenever the tunnel restarts, and the connector with it.";
         say!("\n{}", style(warning).yellow());
-        say!("For daily use, `agentloop connect --tunnel tailscale`, or set `tunnel.hostname` in config.json.");
+        say!("For daily use, `agentloop connect --tunnel tailscale`, or one of these as `tunnel` in config.json:");
+        say!(r#"  {{"provider": "ngrok", "hostname": "YOURS.ngrok-free.app"}}"#);
+        say!(r#"  {{"provider": "cloudflared", "hostname": "YOUR.DOMAIN", "tokenFile": "/path/to/token"}}"#);
     }
     view.problem.iter().for_each(|problem| say!("\n{}", style(safe(problem)).yellow()));
 }

@@ -7,7 +7,7 @@ use crate::args::Run;
 use crate::home::Home;
 use crate::launch::{Budgets, finite};
 use crate::out::{self, note, safe, say};
-use crate::{flags, input, show};
+use crate::{input, show};
 
 #[derive(clap::Args)]
 pub struct ResumeArgs {
@@ -79,7 +79,7 @@ pub async fn resume(home: &Home, args: ResumeArgs) -> Result<()> {
 async fn control(home: &Home, run: Run, request: ControlRun) -> Result<()> {
     let (api, run) = run.find(home).await?;
     let request = ControlRun { id: run.id, ..request };
-    let run: RunView = api.post("/api/control", &request).await.map_err(flags::in_error)?;
+    let run: RunView = api.post("/api/control", &request).await?;
     let state = match (request.action, run.status) {
         (Action::Pause, Status::Running) => "will pause after this step".to_owned(),
         (Action::Stop, Status::Running) => "will stop after this step".to_owned(),

@@ -1,11 +1,12 @@
 //! `agentloop service`.
 
-use agentloop_host::service;
+use agentloop_host::service::{self, Service};
 use agentloop_protocol::Result;
+use serde_json::json;
 
 use crate::api::Api;
 use crate::home::{Home, this_program};
-use crate::out::{safe, say};
+use crate::out::{self, safe, say};
 use crate::{config, serve};
 
 #[derive(clap::Subcommand)]
@@ -15,14 +16,24 @@ pub enum Action {
     /// Stop and remove it
     Remove,
     /// Say whether it is installed and running
-    Status,
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 pub async fn run(home: &Home, action: Action) -> Result<()> {
     let report = match action {
         Action::Install => install(home).await?,
-        Action::Remove => service::remove(&home.env)?,
-        Action::Status => service::status(&home.env)?,
+        Action::Remove => remove(home).await?,
+        Action::Status { json: false } => service::status(&home.env)?,
+        Action::Status { json: true } => {
+            return out::json(&match service::standing(&home.env)? {
+                Some((file, state)) => json!({ "installed": true, "file": file.to_string_lossy(), "state": state }),
+                None => json!({ "installed": false }),
+            });
+        }
     };
     say!("{}", safe(&report));
     Ok(())
@@ -37,4 +48,14 @@ async fn install(home: &Home) -> Result<String> {
         Api::connect(home).await?;
     }
     installed
+}
+
+async fn remove(home: &Home) -> Result<String> {
+    let ours = Service::of(&home.dir, &home.env).is_some();
+    let report = service::remove(&home.env)?;
+    // The manager cannot end a daemon that it did not start.
+    if ours {
+        serve::stop(home).await?;
+    }
+    Ok(report)
 }

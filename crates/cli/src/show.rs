@@ -80,9 +80,15 @@ pub fn row(run: &RunBrief) {
         let until = run.until.map(|until| format!("Until {}.", time(until)));
         let remedy = run.remedy.as_ref().filter(|_| run.status == Status::Paused);
         for text in [run.reason.as_ref().or(run.activity.as_ref()), until.as_ref(), remedy].into_iter().flatten() {
-            say!("      {}", hang(&line(text, 400), 6));
+            say!("      {}", hang(&line(&flags::named(text), 400), 6));
         }
     }
+}
+
+/// A run in a list, with why its landing was refused.
+pub fn unlanded(run: &RunBrief) {
+    row(run);
+    run.reason.iter().chain(&run.remedy).for_each(|text| say!("      {}", hang(&safe(text), 6)));
 }
 
 pub fn event(event: &Event) -> String {
@@ -94,7 +100,7 @@ pub fn event(event: &Event) -> String {
     format!(
         "{}  {}",
         style(local(event.at).strftime("%H:%M:%S")).dim(),
-        colour.apply_to(hang(&line(&event.text, 400), 10))
+        colour.apply_to(hang(&line(&flags::named(&event.text), 400), 10))
     )
 }
 

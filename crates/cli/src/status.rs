@@ -1,6 +1,6 @@
 //! `agentloop status`.
 
-use agentloop_protocol::{EngineStatus, ListRuns, Page, Result, RunBrief, SandboxMode, StatusView};
+use agentloop_protocol::{EngineStatus, ListRuns, NeedsYou, Page, Result, RunBrief, SandboxMode, StatusView};
 use console::style;
 
 use crate::api::Api;
@@ -71,9 +71,10 @@ fn overview(status: &StatusView) {
         }
     };
     let needs = &status.needs_you;
-    section("Waiting on you", needs.questions.is_empty() && needs.paused.is_empty(), &|| {
+    section("Waiting on you", *needs == NeedsYou::default(), &|| {
         needs.questions.iter().for_each(|question| say!("{}", show::question(question)));
         needs.paused.iter().for_each(show::row);
+        needs.unlanded.iter().for_each(show::unlanded);
     });
     let live = if status.queued > 0 { format!("Live ({} queued)", status.queued) } else { "Live".to_owned() };
     section(&live, status.live.is_empty(), &|| status.live.iter().for_each(show::row));

@@ -14,6 +14,9 @@ use crate::{serve, show};
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
+    /// Print the list as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -41,7 +44,7 @@ enum Action {
 
 pub async fn run(home: &Home, args: Args) -> Result<()> {
     let api = Api::connect(home).await?;
-    match args.action.unwrap_or(Action::List { json: false }) {
+    match args.action.unwrap_or(Action::List { json: args.json }) {
         Action::List { json } => {
             let clients = api.get::<ConnectorView>(ROUTE, &()).await?.clients;
             if json {

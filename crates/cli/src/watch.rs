@@ -11,7 +11,7 @@ use crate::api::{self, Api};
 use crate::args::Run;
 use crate::home::Home;
 use crate::out::{self, line, note, say};
-use crate::{exit, show};
+use crate::{exit, flags, show};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -139,7 +139,8 @@ impl Watcher {
     fn show_needs(&mut self) {
         let run = &self.run;
         let remedy = (run.status == Status::Paused).then(|| {
-            let remedy = run.remedy.as_deref().map(|remedy| format!("  {}\n", out::safe(remedy))).unwrap_or_default();
+            let remedy = run.remedy.as_deref().map(flags::named);
+            let remedy = remedy.map(|remedy| format!("  {}\n", out::safe(&remedy))).unwrap_or_default();
             format!("{remedy}  `agentloop resume {}` goes on.", run.id)
         });
         let needs: Vec<String> = run.questions.iter().map(show::question).chain(remedy).collect();

@@ -95,7 +95,8 @@ impl Cli {
     pub fn find(&self) -> Result<PathBuf> {
         self.which(&self.program).ok_or_else(|| {
             let name = self.program.file_name().unwrap_or_default().display();
-            Error::unavailable(format!("The program `{name}` was not found."), &self.install)
+            let restart = "If it is installed, run `agentloop serve --restart` from a shell that finds it.";
+            Error::unavailable(format!("The program `{name}` was not found."), format!("{} {restart}", self.install))
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use agentloop_bridge::parse_origin;
+use agentloop_bridge::{check_tunnel, parse_origin};
 use agentloop_engines::Registry;
 use agentloop_protocol::{Config, Env, Error, Result};
 use reqwest::Url;
@@ -37,9 +37,7 @@ pub fn values(config: &Config) -> Result<()> {
     if let Some(url) = &config.mcp_bridge.public_url {
         parse_origin("`mcpBridge.publicUrl`", url)?;
     }
-    if let Some(name) = config.tunnel.as_ref().and_then(|tunnel| tunnel.hostname.as_ref()) {
-        parse_origin("`tunnel.hostname`", name)?;
-    }
+    config.tunnel.as_ref().map(check_tunnel).transpose()?;
     if let Some(url) = &config.notify.webhook {
         // The URL is a secret, so the error does not repeat it.
         let web = Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));

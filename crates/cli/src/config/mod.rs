@@ -9,7 +9,7 @@ use std::path::Path;
 use agentloop_protocol::{Config, Doing, Error, Result, decode};
 use serde_json::Value;
 
-pub use roots::save_roots;
+pub use roots::{save_roots, wide_root};
 
 use crate::home::Home;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use agentloop_host::machine;
 use agentloop_protocol::{Doing, Result};
 use serde_json::value::RawValue;
 
@@ -25,6 +26,26 @@ pub fn save_roots(home: &Home, roots: &[PathBuf]) -> Result<()> {
     super::parse(&text, home)?;
     std::fs::create_dir_all(&home.dir).doing(format_args!("create {}", home.dir.display()))?;
     agentloop_runner::write_atomically(&file, text.as_bytes())
+}
+
+/// For a root that holds far more than projects: what it opens to chat, and how to take that back.
+pub fn wide_root(home: &Home, root: &Path) -> Option<(String, String)> {
+    let own = machine::user_home(&home.env).map(|own| resolve(&own, &home.dir, &home.env));
+    let what = match own {
+        _ if root.parent().is_none() => "the whole disk",
+        Some(own) if own.starts_with(root) => "all of your home folder",
+        _ => return None,
+    };
+    let reach = format!(
+        "{}, which holds {what}: chat can read, and run agents in, every folder there but the hidden ones, \
+         documents and downloads included",
+        root.display()
+    );
+    let removal = format!(
+        "To remove it, delete it from `projectRoots` in {}, and run `agentloop serve --restart`.",
+        home.config_file().display()
+    );
+    Some((reach, removal))
 }
 
 /// `text` is a valid config.

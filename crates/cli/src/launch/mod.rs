@@ -1,6 +1,7 @@
 //! `agentloop run`, `task`, `metric` and `goal`. They pass their flags on; the daemon validates them.
 
 mod args;
+mod nearby;
 
 use std::path::{Path, PathBuf};
 
@@ -106,8 +107,15 @@ impl<'a> Request<'a> {
             Kind::Goal => "/api/goal",
         };
         let api = Api::connect(self.home).await?;
-        match api.post(route, &self.arguments).await.map_err(flags::in_error)? {
-            Launched::DryRun(dry) => {
+        let given = ["plan", "planFile", "goal", "goalFile"].iter().any(|name| self.arguments.contains_key(*name));
+        let nearby = self.project.as_deref().filter(|_| !given).and_then(|project| nearby::find(kind, project));
+        let launched = api.post(route, &self.arguments).await.map_err(|error| match &nearby {
+            Some(nearby) => nearby.mend(error),
+            None => error,
+        });
+        match launched? {
+            Launched::DryRun(mut dry) => {
+                dry.notes.extend(nearby.map(|nearby| nearby.advice));
                 if shared.json {
                     out::json(&dry)?
                 } else {

@@ -16,11 +16,13 @@ use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
 
 use super::listen;
+use crate::doctor::Tools;
 use crate::home::{Home, this_program};
 
 pub const ROOTS_ROUTE: &str = "/api/roots";
 pub const CURRENT_ROUTE: &str = "/api/current";
 pub const ROTATE_ROUTE: &str = "/api/dashboard-token";
+pub const TOOLS_ROUTE: &str = "/api/tools";
 pub const SHUTDOWN_ROUTE: &str = "/api/shutdown";
 
 pub struct Daemon {
@@ -78,6 +80,8 @@ fn own_routes(runner: Runner, asked_to_stop: Arc<Notify>) -> Router {
         Ok(_) => Ok(Json(())),
         Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, Json(json!({ "error": error })))),
     };
+    let surroundings = runner.clone();
+    let tools = async move || Json(Tools::probe(surroundings.config(), surroundings.env()).await);
     let applied = Arc::new(Mutex::new(runner.config().clone()));
     let config = applied.clone();
     let current = async move |Json(theirs): Json<Value>| Json(theirs == identity(&*config.lock().await));
@@ -99,5 +103,6 @@ fn own_routes(runner: Runner, asked_to_stop: Arc<Notify>) -> Router {
         .route(CURRENT_ROUTE, post(current))
         .route(ROOTS_ROUTE, post(add_roots))
         .route(ROTATE_ROUTE, post(rotate))
+        .route(TOOLS_ROUTE, post(tools))
         .route(SHUTDOWN_ROUTE, post(shutdown))
 }

@@ -1,5 +1,6 @@
 //! `agentloop serve`.
 
+pub mod background;
 mod daemon;
 pub mod listen;
 
@@ -14,13 +15,13 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-pub use daemon::{CURRENT_ROUTE, Daemon, ROTATE_ROUTE, identity};
+pub use daemon::{CURRENT_ROUTE, Daemon, ROTATE_ROUTE, SHUTDOWN_ROUTE, TOOLS_ROUTE, identity};
 
 use crate::api::{self, Api};
 use crate::config;
 use crate::connect::claude_line;
 use crate::home::Home;
-use crate::out::{field, say, verbatim};
+use crate::out::{field, note, say, verbatim};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +31,7 @@ pub struct Args {
     /// End the running daemon; live runs resume at its next start
     #[arg(long, conflicts_with_all = ["roots", "restart"])]
     stop: bool,
-    /// Start the daemon afresh in the background, to apply a changed config or an upgrade
+    /// Start the daemon afresh, in the background or as its service, to apply a changed config or an upgrade
     #[arg(long)]
     restart: bool,
 }
@@ -44,10 +45,12 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     if !roots.is_empty() {
         config::save_roots(home, &roots)?;
     }
+    for (reach, removal) in roots.iter().filter_map(|root| config::wide_root(home, root)) {
+        note!("Saved the root {reach}.\n{removal}");
+    }
     let config = config::load(home)?;
     if args.restart {
-        stop(home).await?;
-        return Api::connect(home).await.map(drop);
+        return background::restart(home).await.map(drop);
     }
     if let Some(api) = Api::running(home)? {
         if roots.is_empty() {
@@ -88,8 +91,7 @@ fn folder(home: &Home, given: &std::path::Path) -> Result<PathBuf> {
 /// Whether there was a daemon to stop.
 pub async fn stop(home: &Home) -> Result<bool> {
     let Some(api) = Api::running(home)? else { return Ok(false) };
-    // The daemon may close the connection before it has answered: the lock tells whether it went.
-    let _ = api.post::<()>(daemon::SHUTDOWN_ROUTE, &()).await;
+    api.shut_down().await?;
     let stuck = || Error::unavailable("The daemon did not stop.", format!("End process {} yourself.", api.ports.pid));
     let gone = || !home.locked() || home.ports().is_some_and(|ports| ports.pid != api.ports.pid);
     api::eventually(|| gone().then_some(true)).await.ok_or_else(stuck)

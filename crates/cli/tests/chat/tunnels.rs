@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use agentloop_protocol::{TunnelProvider, TunnelStatus};
 use agentloop_testkit::{eventually, executable};
+use axum::http::StatusCode;
 use axum::routing::get;
 use serde_json::json;
 
@@ -35,10 +36,6 @@ fn stand_in(daemon: &Daemon, name: &str, script: &str) -> PathBuf {
 fn starts(daemon: &Daemon) -> Vec<(String, String)> {
     let log = std::fs::read_to_string(daemon.dir.join("log/tunnels")).unwrap_or_default();
     log.lines().filter_map(|line| line.split_once(' ')).map(|(pid, rest)| (pid.into(), rest.into())).collect()
-}
-
-fn signal(name: &str, pid: &str) -> bool {
-    std::process::Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).output().unwrap().status.success()
 }
 
 async fn reaches(daemon: &Daemon, status: TunnelStatus) -> ConnectorView {
@@ -177,4 +174,34 @@ async fn a_missing_or_failing_program_is_explained_without_its_secrets() {
     stand_in(&daemon, "next/ngrok", NGROK);
     std::fs::rename(daemon.dir.join("bin/next/ngrok"), daemon.dir.join("bin/ngrok")).unwrap();
     reaches(&daemon, TunnelStatus::Up).await;
+}
+
+#[tokio::test]
+async fn doctor_and_connect_test_a_tunnel_whose_program_outlived_its_connection() {
+    let edge = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = edge.local_addr().unwrap().to_string();
+    let mut daemon = sealed();
+    let first_address = format!("[ $(wc -l <\"$LOG/tunnels\") = 1 ] && set -- http {address}");
+    stand_in(&daemon, "ngrok", &format!("{first_address}{NGROK}"));
+    daemon.start().await;
+    let mark = daemon.mcp.http.get(at(&daemon, "/probe")).send().await.unwrap().text().await.unwrap();
+    let (answer, answers) = tokio::sync::watch::channel(StatusCode::OK);
+    let routes = axum::Router::new().fallback(async move || (*answers.borrow(), mark.clone()));
+    tokio::spawn(axum::serve(edge, routes).into_future());
+    let says = async |command: &str| {
+        let output = tokio::process::Command::from(daemon.command(&[command])).output().await.unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    has(&says("connect").await, &address);
+
+    answer.send_replace(StatusCode::BAD_GATEWAY);
+    has(&says("doctor").await, "failed its test: it answered 502");
+    answer.send_replace(StatusCode::OK);
+    has(&says("doctor").await, &format!("up, at http://{address}"));
+    assert_eq!(starts(&daemon).len(), 1, "doctor restarts nothing");
+
+    answer.send_replace(StatusCode::BAD_GATEWAY);
+    let steps = says("connect").await;
+    assert!(!steps.contains(&address) && steps.contains("ChatGPT"), "{steps}");
+    assert_eq!(connector(&daemon).await.public_url.as_ref(), Some(&daemon.mcp.url));
 }

@@ -33,6 +33,8 @@ fn a_bad_config_is_refused_by_name() {
         r#"{"projects": {"app": {"holdout": ""}}}"#,
         r#"{"projects": {"app": {}, "./app": {}}}"#,
         r#"{"mcpBridge": {"publicUrl": "https://loop.example.com/mcp?key=secret"}}"#,
+        r#"{"tunnel": {"provider": "cloudflared", "hostname": "loop.example.com"}}"#,
+        r#"{"tunnel": {"provider": "cloudflared", "tokenFile": "token"}}"#,
         r#"{"notify": {"webhook": "ntfy.example/secret"}}"#,
     ];
     let said: String = configs.iter().map(|config| format!("{config}\n{}\n", refusal(config.as_bytes()))).collect();

@@ -35,6 +35,7 @@ async fn keys_are_replaced_without_a_restart() {
     let (key, link) = (user.reads(&["token", "show"]), user.reads(&["open", "--print"]));
     assert_eq!(key, user.daemon.token("mcp"));
     assert!(link.ends_with(&format!("/#token={}", user.daemon.token("dashboard"))));
+    assert_eq!([user.json(&["token"]), user.json(&["token", "list"])], [json!([]), json!([])]);
     user.types(&["token"]);
     user.types(&["token", "revoke", "nobody"]);
     user.types(&["token", "rotate"]);

@@ -25,18 +25,32 @@ async fn it_asks_a_running_daemon() {
     insta::assert_snapshot!(without_git_version(&user.session()));
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn the_service_is_installed_and_removed() {
+async fn it_judges_by_what_the_daemon_finds() {
     let mut user = User::new();
-    agentloop_testkit::executable(&user.daemon.dir.join("bin/systemctl"), "#!/bin/sh\necho running\n");
+    let bin = user.daemon.dir.join("bin");
+    // A name that only the stand-in has.
+    std::fs::rename(bin.join("claude"), bin.join("stand-in")).unwrap();
+    user.daemon.config["enginePaths"]["claude"] = "stand-in".into();
+    let bare = user.daemon.dir.join("tmp").display().to_string();
+    let shell = user.daemon.env.insert("PATH".into(), bare).unwrap();
     user.daemon.start().await;
-    for action in ["status", "install", "status", "remove"] {
-        user.types(&["service", action]);
-    }
-    insta::assert_snapshot!(user.session());
-    agentloop_testkit::eventually("the service to displace the daemon", async || {
-        (!user.daemon.is_alive()).then_some(())
-    })
-    .await;
+    user.daemon.env.insert("PATH".into(), shell);
+    user.types(&["doctor"]);
+    insta::assert_snapshot!(without_git_version(&user.session()));
+    user.reads(&["serve", "--restart"]);
+    assert!(user.reads(&["doctor"]).ends_with("Ready to run."));
+}
+
+#[test]
+fn with_no_daemon_it_looks_for_the_tunnels_program_and_token() {
+    let mut user = User::new();
+    let (program, token) = (user.daemon.dir.join("bin/cf"), user.daemon.dir.join("token"));
+    user.daemon.config["tunnel"] =
+        json!({"provider": "cloudflared", "path": program, "hostname": "localhost:1", "tokenFile": token});
+    assert!(user.reads(&["doctor"]).contains("The tunnel program cloudflared was not found."));
+    agentloop_testkit::executable(&program, "#!/bin/sh\n");
+    assert!(user.reads(&["doctor"]).contains("token is not a file"));
+    std::fs::write(token, "token").unwrap();
+    assert!(user.reads(&["doctor"]).contains("cloudflared is configured"));
 }

@@ -15,6 +15,8 @@ mod reference;
 mod runs;
 #[cfg(unix)]
 mod serve;
+#[cfg(target_os = "linux")]
+mod service;
 mod shown;
 #[cfg(unix)]
 mod user;

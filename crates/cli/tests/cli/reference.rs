@@ -70,6 +70,17 @@ fn the_config_page_has_every_key() {
     assert_eq!(documented, real);
 }
 
+#[cfg(unix)]
+#[test]
+fn the_examples_of_completions_work_in_a_fresh_home() {
+    let home = tempfile::tempdir().unwrap();
+    let examples = help(&["completions"]).split_once("Examples:").unwrap().1.to_owned();
+    let script = format!("set -e; agentloop() {{ '{}' \"$@\"; }}\n{examples}", crate::BINARY);
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", &script]).env_clear().env("PATH", std::env::var("PATH").unwrap()).env("HOME", home.path());
+    assert!(shell.status().unwrap().success());
+}
+
 #[test]
 fn completions_offer_the_commands_and_hide_the_helpers() {
     for shell in ["bash", "zsh", "fish", "powershell"] {

@@ -46,9 +46,26 @@ async fn mistakes_get_a_cause_and_a_remedy() {
         &["metric"],
         &["task", " "],
         &["say", "--reply-to", "7", "Yes"],
+        &["say", "--chat", " "],
+        &["run", "--model=-x"],
+        &["run", "--in-place", "--polish"],
+        &["prune", "--older-than-days", "99999"],
     ] {
         assert!(!user.types(arguments).status.success(), "{arguments:?}");
     }
+    insta::assert_snapshot!(user.session());
+}
+
+#[tokio::test]
+async fn a_launch_in_a_subfolder_points_to_the_plan_above() {
+    let (mut user, repo) = User::in_project("").await;
+    repo.write("src/main.txt", "");
+    repo.commit("source");
+    user.cwd = repo.path.join("src");
+    user.types(&["run"]);
+    user.types(&["goal"]);
+    repo.write("GOAL.md", "- [ ] Export\n");
+    user.types(&["goal", "--dry-run"]);
     insta::assert_snapshot!(user.session());
 }
 
@@ -114,6 +131,7 @@ async fn a_landing_that_turns_the_check_red_changes_nothing() {
     repo.write("broken", "two exports clash\n");
     repo.commit("meanwhile");
     user.types(&["land"]);
+    user.types(&["status"]);
     insta::assert_snapshot!(user.session());
     assert_eq!(repo.read("item-1.txt"), None);
 }

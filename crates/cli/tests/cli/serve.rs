@@ -1,9 +1,9 @@
 use std::net::TcpListener;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::shown::stderr;
+use crate::shown::{stderr, stdout};
 use crate::user::{PLAN, User};
 
 #[tokio::test]
@@ -64,7 +64,7 @@ fn commands_start_restart_and_stop_a_background_daemon() {
 fn commands_that_race_share_one_daemon() {
     let user = User::new();
     let mut commands: Vec<_> = (0..6).map(|_| user.command(&["open", "--print"])).collect();
-    let start = |command: &mut std::process::Command| command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let start = |command: &mut Command| command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let children: Vec<_> = commands.iter_mut().map(start).collect();
     let outputs: Vec<_> = children.into_iter().map(|child| child.unwrap().wait_with_output().unwrap()).collect();
     for output in &outputs {
@@ -84,4 +84,30 @@ async fn a_stranger_on_a_dead_daemons_port_gets_no_token() {
     std::fs::write(user.daemon.home.join("state/daemon.json"), stale.to_string()).unwrap();
     user.reads(&["status"]);
     assert!(stranger.accept().is_err());
+}
+
+#[tokio::test]
+async fn a_root_as_wide_as_the_home_folder_is_pointed_out() {
+    let (mut user, _) = User::in_project("").await;
+    user.types(&["serve", "~"]);
+    user.types(&["serve", "/"]);
+    insta::assert_snapshot!(user.session());
+    assert_eq!(user.reads(&["doctor"]).matches("To remove it").count(), 2);
+}
+
+#[tokio::test]
+async fn no_command_hangs_on_a_suspended_daemon() {
+    let (user, _) = User::in_project("").await;
+    let pid = user.daemon.ports.pid;
+    let signal = |name| Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap();
+    signal("STOP");
+    let commands = [&["status"][..], &["serve", "--stop"], &["serve", "--restart"], &["doctor"], &["mcp"]];
+    let start = |words| user.command(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let outputs = commands.map(start).map(|child| child.wait_with_output().unwrap());
+    signal("CONT");
+    for output in outputs {
+        let said = stdout(&output) + &stderr(&output);
+        assert_eq!(output.status.code(), Some(1), "{said}");
+        assert!(said.contains("does not answer") && said.contains(&format!("kill process {pid}")), "{said}");
+    }
 }
