@@ -109,7 +109,11 @@ impl RunView {
             items_blocked: counted.then(|| count(ItemStatus::Blocked)),
             loop_status: self.loop_status.clone(),
             cost_usd: self.cost_usd,
-            landed: self.landing.as_ref().map(|landing| landing.status == LandingStatus::Landed),
+            landed: self
+                .landing
+                .as_ref()
+                .map(|landing| landing.status == LandingStatus::Landed)
+                .or(self.landable.then_some(false)),
             created_at: self.created_at,
             ended_at: self.ended_at,
         }
@@ -133,6 +137,7 @@ pub struct RunBrief {
     pub items_blocked: Option<u32>,
     pub loop_status: Option<LoopStatus>,
     pub cost_usd: Option<f64>,
+    /// Missing if there is nothing to land.
     pub landed: Option<bool>,
     pub created_at: Millis,
     pub ended_at: Option<Millis>,

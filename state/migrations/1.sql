@@ -8,6 +8,8 @@ CREATE TABLE runs (
     request_id TEXT,
     digest TEXT NOT NULL,
     ended_at INTEGER,
+    -- When a landing began that has not succeeded.
+    unlanded_at INTEGER,
     brief TEXT NOT NULL
 ) STRICT;
 CREATE INDEX runs_by_end ON runs (ended_at);
@@ -15,6 +17,7 @@ CREATE INDEX runs_by_status ON runs (status);
 CREATE INDEX runs_by_folder ON runs (folder) WHERE folder IS NOT NULL;
 CREATE INDEX runs_by_request ON runs (request_id) WHERE request_id IS NOT NULL;
 CREATE INDEX runs_by_digest ON runs (digest);
+CREATE INDEX runs_unlanded ON runs (unlanded_at) WHERE unlanded_at IS NOT NULL;
 
 -- Apart from `runs`, so that lists scan little, and apart from each other, so that a step does not rewrite the plan.
 CREATE TABLE specs (run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, spec TEXT NOT NULL) STRICT;

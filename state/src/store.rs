@@ -9,7 +9,7 @@ use rusqlite_migration::{M, Migrations};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use tokio::sync::oneshot;
 
-const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/1.sql")), M::up(include_str!("../migrations/2.sql"))];
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/1.sql"))];
 const GROUP: usize = 256;
 
 /// Runs inside the group's transaction. It says whether it succeeded, and how to answer once the group's fate is known.

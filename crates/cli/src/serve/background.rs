@@ -1,5 +1,7 @@
 //! Starting a daemon that outlives the command: through the service if this home has one, or else detached.
 
+use std::fs::File;
+
 use agentloop_host::machine;
 use agentloop_host::service::Service;
 use agentloop_protocol::{Doing, Error, Result, Spawn};
@@ -24,6 +26,12 @@ async fn bring_up(home: &Home, afresh: bool) -> Result<Api> {
     // A bad config is best reported from here, not from a log.
     config::load(home)?;
     machine::private_dir(&home.state()).doing(format_args!("create {}", home.state().display()))?;
+    // Commands take turns, or a slow second daemon could come up after the first has been stopped.
+    let turn = File::create(home.state().join("starting")).and_then(|file| file.lock().map(|()| file));
+    let _turn = turn.doing("wait for another command to start the daemon")?;
+    if let Some(api) = Api::running(home)? {
+        return Ok(api);
+    }
     let log = home.log_file();
     let logged = log.metadata().map_or(0, |log| log.len() as usize);
     // The manager can be out of reach, as from a login over SSH.

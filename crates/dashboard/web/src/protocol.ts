@@ -498,7 +498,11 @@ note: string | null, };
 
 export type Role = "worker" | "critic" | "supervisor" | "fixer";
 
-export type RunBrief = { id: string, kind: Kind, title: string, project?: string, status: Status, reason?: string, remedy?: string, until?: number, activity?: string, itemsTotal?: number, itemsDone?: number, itemsBlocked?: number, loopStatus?: LoopStatus, costUsd?: number, landed?: boolean, createdAt: number, endedAt?: number, };
+export type RunBrief = { id: string, kind: Kind, title: string, project?: string, status: Status, reason?: string, remedy?: string, until?: number, activity?: string, itemsTotal?: number, itemsDone?: number, itemsBlocked?: number, loopStatus?: LoopStatus, costUsd?: number,
+/**
+ * Missing if there is nothing to land.
+ */
+landed?: boolean, createdAt: number, endedAt?: number, };
 
 export type RunDetail = { run: RunView,
 /**

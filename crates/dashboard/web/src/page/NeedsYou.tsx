@@ -6,9 +6,11 @@ import { Inline, Text } from "../ui/Text";
 import { post } from "./api";
 import { submitting, Trouble } from "./forms";
 import { useAction } from "./live";
+import { runUrl } from "./router";
 import { RunLink } from "./rows";
 
-export const needCount = ({ status: { needsYou } }: StateView) => needsYou.questions.length + needsYou.paused.length;
+export const needCount = ({ status: { needsYou } }: StateView) =>
+  needsYou.questions.length + needsYou.paused.length + needsYou.unlanded.length;
 
 export function Ask({ question, children }: { question: Question; children?: ComponentChildren }) {
   const { busy, problem, run } = useAction();
@@ -65,8 +67,28 @@ function Paused({ run: { id, reason, remedy }, children }: { run: RunBrief; chil
   );
 }
 
+function Unlanded({ run: { id, title, reason, remedy } }: { run: RunBrief }) {
+  return (
+    <div class="need">
+      <Icon name="merge" tone="yellow" />
+      <div>
+        <header>
+          <a class="link clip" href={runUrl(id)}>
+            {title}
+          </a>
+          <small>Landing refused</small>
+        </header>
+        <Text text={reason ?? ""} lines={6} />
+        <p class="muted">
+          <Inline text={remedy ?? ""} />
+        </p>
+      </div>
+    </div>
+  );
+}
+
 export function NeedsYou({ state }: { state: StateView }) {
-  const { questions, paused } = state.status.needsYou;
+  const { questions, paused, unlanded } = state.status.needsYou;
   if (!needCount(state)) return null;
   return (
     <Section title="Waiting on you" aside={<span class="badge">{needCount(state)}</span>}>
@@ -80,6 +102,9 @@ export function NeedsYou({ state }: { state: StateView }) {
           <Paused key={run.id} run={run}>
             <RunLink state={state} id={run.id} />
           </Paused>
+        ))}
+        {unlanded.map((run) => (
+          <Unlanded key={run.id} run={run} />
         ))}
       </div>
     </Section>

@@ -57,6 +57,9 @@ function RunRow({ run }: { run: RunBrief }) {
               Landed
             </Tag>
           )}
+          {run.landed === false && ["done", "passed", "partial"].includes(run.status) && (
+            <Tag icon="merge">To land</Tag>
+          )}
         </span>
         <small class="clip">{line.filter(Boolean).join(" · ").replaceAll("`", "")}</small>
       </span>
