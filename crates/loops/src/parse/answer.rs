@@ -1,61 +1,15 @@
-//! The JSON that closes a worker's or a supervisor's message.
+//! The JSON that closes a supervisor's message, and JSON as models write it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pattern;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ReportStatus {
-    Done,
-    Failed,
-    Question,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Report {
-    pub status: ReportStatus,
-    pub summary: String,
-    pub expect_red: bool,
-    pub insight: Option<String>,
-    pub next: Option<String>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     /// From 1.
     pub item: usize,
     pub task: String,
-}
-
-/// The last `LOOP_RESULT`. If that one is broken there is none, because an earlier one may no longer be true.
-pub fn report(message: &str) -> Option<Report> {
-    let message = one_line(message);
-    let marker = pattern!(r"(?i-u)LOOP\\?_RESULT[ *_`:=]*(?:json[ `]*)?\{");
-    let (mut at, mut last) = (0, None);
-    while let Some(found) = marker.find_at(&message, at) {
-        let start = found.end() - 1;
-        let read = value(&message[start..]).ok();
-        at = start + read.as_ref().map_or(1, |(_, length)| *length);
-        last = read;
-    }
-    let (fields, _) = last?;
-    let status = match words(&fields["status"])?.to_ascii_lowercase().as_str() {
-        "done" | "success" | "complete" | "completed" => ReportStatus::Done,
-        "failed" | "fail" | "failure" | "error" | "blocked" => ReportStatus::Failed,
-        "question" => ReportStatus::Question,
-        _ => return None,
-    };
-    let question = words(&fields["question"]).filter(|_| status == ReportStatus::Question);
-    Some(Report {
-        status,
-        summary: question.or_else(|| words(&fields["summary"])).unwrap_or_default(),
-        expect_red: ["expectRed", "expect_red"].iter().any(|key| fields[key] == true || fields[key] == "true"),
-        insight: words(&fields["insight"]),
-        next: words(&fields["next"]),
-    })
 }
 
 /// The last array of tasks, without entries that lack an item or a task. None if it is broken or nothing is left.
@@ -89,19 +43,19 @@ fn assignment(entry: &Value) -> Option<Assignment> {
 }
 
 /// Models break lines inside JSON strings, where JSON forbids it.
-fn one_line(message: &str) -> String {
+pub(super) fn one_line(message: &str) -> String {
     message.replace(|c: char| c.is_ascii_control(), " ")
 }
 
 /// The JSON value that a line starts with and its length, or how much was read before it broke.
-fn value(line: &str) -> Result<(Value, usize), usize> {
+pub(super) fn value(line: &str) -> Result<(Value, usize), usize> {
     let mut values = serde_json::Deserializer::from_str(line).into_iter();
     let value = values.next().ok_or(0_usize)?.map_err(|error| error.column())?;
     Ok((value, values.byte_offset()))
 }
 
 /// A string that says something, or a list of them as lines.
-fn words(value: &Value) -> Option<String> {
+pub(super) fn words(value: &Value) -> Option<String> {
     let text = match value {
         Value::Array(parts) => parts.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
         value => value.as_str()?.to_owned(),

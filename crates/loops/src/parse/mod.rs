@@ -1,21 +1,25 @@
 //! Reading what people, models and evaluations write.
 
 mod answer;
+mod dissent;
 mod encoding;
 mod metric;
 mod outline;
 mod plan;
+mod report;
 mod select;
 #[cfg(test)]
 mod tests;
 mod verdict;
 mod verify;
+mod voice;
 mod words;
 
-pub use answer::{Assignment, Report, ReportStatus, assignments, report};
+pub use answer::{Assignment, assignments};
 pub use encoding::decode;
 pub use metric::{metric, metrics};
 pub use plan::{PlanItem, goal, plan, preamble, tick_goal, tick_plan};
+pub use report::{Report, ReportStatus, report};
 pub use verdict::{Verdict, verdict};
 pub use verify::verify_cmd;
 

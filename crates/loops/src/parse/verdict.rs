@@ -4,7 +4,8 @@ use std::mem::discriminant;
 
 use agentloop_protocol::{limits, text};
 
-use super::{encoding, pattern};
+use super::voice::{self, Intro, distances, fence_line};
+use super::{dissent, encoding, pattern};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -29,9 +30,7 @@ pub fn verdict(message: &str) -> Option<Verdict> {
     if given.iter().any(|index| discriminant(&claims[*index].kind) != discriminant(&claims[last].kind)) {
         return None;
     }
-    // A FAIL that comes later and only seems quoted may be the critic's last word.
-    let overturned = claims[last + 1..].iter().any(|later| later.rejects() && !later.is_echo() && later.is_own());
-    if overturned && !claims[last].rejects() {
+    if !claims[last].rejects() && is_contested(&claims[last..], &lines) {
         return None;
     }
     // A verdict may be repeated bare at the end, after it was given with its reasons.
@@ -44,6 +43,19 @@ pub fn verdict(message: &str) -> Option<Verdict> {
         Verdict::Improve(_) => Verdict::Improve(reasons()),
         ref bare => bare.clone(),
     })
+}
+
+/// Whether anything speaks against the first of `claims`, which accepts the work and is the last to be given.
+fn is_contested(claims: &[Claim], lines: &[&str]) -> bool {
+    let accepted = &claims[0];
+    // A later verdict that only seems quoted, or has a condition, may be the critic's last word.
+    let overturns = |later: &Claim| {
+        let differs = discriminant(&later.kind) != discriminant(&accepted.kind) || is_hedged(later);
+        differs && !later.is_echo() && later.is_own()
+    };
+    claims[1..].iter().any(overturns)
+        || dissent::above(&lines[..accepted.first])
+        || dissent::below(accepted.tail, &lines[accepted.last + 1..])
 }
 
 /// A place that has the shape of a verdict.
@@ -82,8 +94,14 @@ impl Claim<'_> {
         let lead = lead.trim_end_matches(EMPHASIS);
         let ended = lead.ends_with(". ") || lead.ends_with("! ") || lead.trim_end().ends_with('。');
         let concludes = self.rejects() && (lead.ends_with(", ") || lead.ends_with(" so "));
-        let in_quotes = lead.matches('`').count() % 2 == 1 || lead.contains(':') || lead.contains(" '");
-        (ended || concludes) && !in_quotes && !lead.contains("e.g.") && !distances(lead)
+        if lead.matches('`').count() % 2 == 1 || lead.contains(" '") || lead.contains("e.g.") {
+            return false;
+        }
+        if ended && self.rejects() {
+            // The sentence is the reason, and is free to report a claim or to name a condition.
+            return !voice::recalls(lead) && !lead.rsplit_once(':').is_some_and(|(speaker, _)| distances(speaker));
+        }
+        (ended || concludes) && !lead.contains(':') && !distances(lead)
     }
 
     /// The tail without its separator and the emphasis that closes the verdict.
@@ -103,7 +121,8 @@ impl Claim<'_> {
 
     /// Whether it repeats the format that the critic was given.
     fn is_echo(&self) -> bool {
-        let placeholder = pattern!(r"^(?i-u:done: *)?(?:<[a-zA-Z ,/]+>|\.\.\.|…)(?:$|[;.`*]| *\(| +(?:or|if|when) )");
+        let placeholder =
+            pattern!(r"^(?i-u:done: *)?(?:<[a-zA-Z ,/]+>|\.\.\.|…)(?:$|[;.`*]| *\(| +(?:or [^<]|if |when ))");
         let choice = pattern!(
             r"^[ *_`,]*(?:(?i-u:(?:or|\||/)[ *_`]*(?:verdict|pass|fail|continue|improve|ship|$))|VERDICT|FAIL|CONTINUE|SHIP)"
         );
@@ -114,41 +133,46 @@ impl Claim<'_> {
 
 fn claims<'a>(lines: &[&'a str]) -> Vec<Claim<'a>> {
     let mut claims = vec![];
-    // The open fence's marks, and whether it holds someone else's text.
-    let mut fence: Option<(&str, bool)> = None;
-    let mut previous = "";
+    // The open fence's marks, and whether it holds someone else's text for an acceptance and for a rejection.
+    let mut fence: Option<(&str, [bool; 2])> = None;
+    let mut intro = Intro::default();
+    let last_words = lines.iter().rposition(|line| !voice::is_polite(line) && fence_line(line).is_none());
+    // Whether the fence or the indented block is led into as an exhibit.
+    let mut exhibit = false;
     for (index, line) in lines.iter().enumerate() {
-        let trimmed = line.trim();
-        if let Some((marks, language)) = fence_line(trimmed) {
+        let indented = line.starts_with("    ") || line.starts_with('\t');
+        if fence.is_none() && !intro.line.is_empty() && !line.trim().is_empty() {
+            exhibit =
+                !intro.announces() && (intro.line.trim_end_matches(EMPHASIS).ends_with(':') || exhibit && indented);
+        }
+        if let Some((marks, language)) = fence_line(line) {
             let prose = matches!(language, "" | "text" | "txt" | "plain" | "plaintext" | "md" | "markdown");
             fence = match fence {
-                None => Some((marks, !prose || introduces_quote(previous))),
+                None => Some((marks, [false, true].map(|rejection| !prose || intro.quotes(rejection)))),
                 Some((open, _)) if marks.starts_with(open) && language.is_empty() => None,
                 open => open,
             };
         } else if let Some(mut claim) = claim(lines, index) {
+            let rejects = claim.rejects();
             claim.fenced = fence.is_some();
-            claim.quoted = fence.is_some_and(|(_, quoted)| quoted) || introduces_quote(previous);
+            let discussed = exhibit && (claim.fenced || indented) && Some(claim.last) < last_words;
+            claim.quoted = fence.is_some_and(|(_, quoted)| quoted[usize::from(rejects)])
+                || intro.quotes(rejects)
+                || (discussed && !rejects);
             claims.push(claim);
         }
-        if !trimmed.is_empty() {
-            previous = trimmed;
-        }
+        intro = match line.trim() {
+            "" => Intro { apart: true, ..intro },
+            line => Intro { line, apart: false },
+        };
     }
     claims
-}
-
-/// The marks and the language of a line that opens or closes a code fence.
-fn fence_line(line: &str) -> Option<(&str, &str)> {
-    let language = line.trim_start_matches(['`', '~']);
-    let marks = &line[..line.len() - language.len()];
-    (marks.len() >= 3 && !language.contains(['`', '~'])).then_some((marks, language.trim()))
 }
 
 fn claim<'a>(lines: &[&'a str], first: usize) -> Option<Claim<'a>> {
     let line = lines[first];
     let label = pattern!(concat!(
-        r"(?:(?i-u:(?:here is |here's )?(?:(?:my|the) )?(?:(?:final|overall|review) )?verdict(?: is)?)",
+        r"(?:(?i-u:(?:here is |here's )?(?:(?:my|the) )?(?:(?:final|overall|review|revised|updated|corrected) )?verdict(?: is)?)",
         r"[*_` \t\u{a0}]*(?:[-:：=–—][*_` ]*|$))+"
     ));
     let label = label.find(line)?;
@@ -170,22 +194,6 @@ fn claim<'a>(lines: &[&'a str], first: usize) -> Option<Claim<'a>> {
     // Under a heading, "Passed: 3" is a count and "Pass the flag" is prose.
     let prose = last > first && pattern!(r"^(?:[*_`:]* +[0-9a-z]|-[a-z])").is_match(tail);
     (!prose).then_some(Claim { kind, first, last, lead: &line[..label.start()], tail, fenced: false, quoted: false })
-}
-
-/// Whether text reports, supposes or denies what comes next.
-fn distances(text: &str) -> bool {
-    pattern!(
-        r"(?i-u)\b(?:wrote|writes|says?|said|claim(?:s|ed)?|reads|contains?|print(?:s|ed)|ends with|ended with|quot(?:e|es|ed|ing)|example|format|asks|asked|told|would|if|unless|once|cannot|can't|won't|not (?:give|say|write)|(?:previous|last|earlier) (?:critic|review|verdict)|worker's (?:message|words|summary|report))\b"
-    )
-    .is_match(text)
-}
-
-fn introduces_quote(line: &str) -> bool {
-    let line = line.trim_end_matches(EMPHASIS);
-    let clause = [". ", ", and ", ", so "].iter().fold(line, |line, end| line.rsplit(end).next().unwrap_or(line));
-    // Or the sentence is wrapped, and the verdict is its next word.
-    (line.ends_with([':', ',']) && distances(clause))
-        || [" a", " not", " say", " says", " give", " be", " with"].iter().any(|word| line.ends_with(word))
 }
 
 fn is_given(claims: &[Claim], index: usize, lines: &[&str]) -> bool {
@@ -230,19 +238,25 @@ fn is_hedged(claim: &Claim) -> bool {
     );
     // What a CONTINUE says is done and next is free to hold conditions.
     let progress = matches!(claim.kind, Verdict::Continue(_)) && pattern!(r"(?i-u)^[*_]*done").is_match(claim.words());
-    opening.is_match(claim.words()) || (!progress && anywhere.is_match(claim.tail))
+    let nits = pattern!(
+        r"(?i-u)^[(\[*_ ]*only (?:(?:a few|a couple of|a|one|two|some) )?(?:minor|small|tiny|trivial|cosmetic|optional|non-blocking|styl[a-z]+|nit[a-z]*)\b"
+    );
+    // "Pass: 3, Fail: 2" is a count, and "done: nothing" completes no item.
+    let hollow =
+        pattern!(r"(?i-u)^[*_]*: *[0-9]+ *(?:[,;|]|$)|\bdone[*_]*:[*_ ]*(?:nothing|none)(?: yet)? *(?:[;,.]|$)");
+    (opening.is_match(claim.words()) && !nits.is_match(claim.words()))
+        || hollow.is_match(claim.tail)
+        || (!progress && anywhere.is_match(claim.tail))
 }
 
 /// What goes with a verdict: the rest of its line and the lines after it, and for a bare one the text before it.
 fn reasons(claim: &Claim, lines: &[&str]) -> String {
     let mut after = lines.get(claim.last + 1..).unwrap_or_default().to_vec();
-    let is_fence = |line: &&str| fence_line(line.trim()).is_some();
+    let is_fence = |line: &&str| fence_line(line).is_some();
     if let Some(close) = after.iter().position(is_fence).filter(|_| claim.fenced) {
         after.remove(close);
     }
-    let polite =
-        pattern!(r"(?i-u)^(?:$|(?:please )?let me know|thanks|thank you|(?:i )?hope |good luck|happy to |feel free)");
-    while after.pop_if(|line| polite.is_match(line.trim())).is_some() {}
+    while after.pop_if(|line| voice::is_polite(line)).is_some() {}
     let after = after.join("\n");
     let announced = claim.tail.contains(['-', '–', '—', ':']) || pattern!(r"^\s*(?:[-*•]|1[.)]) ").is_match(&after);
     if !claim.words().is_empty() || (announced && !after.is_empty()) {

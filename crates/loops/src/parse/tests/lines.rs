@@ -25,6 +25,52 @@ fn the_last_report_is_read_in_any_dress() {
 }
 
 #[test]
+fn a_done_that_is_only_mentioned_is_no_report() {
+    let status = |text: &str| {
+        report(&text.replace('@', r#"LOOP_RESULT {"status":"done","summary":"..."}"#)).map(|read| read.status)
+    };
+    for text in [
+        "I cannot honestly end with `@` because the tests still fail.",
+        "I can’t write @",
+        "Once the tests pass I will end with @.",
+        "`@` would be a lie.",
+        "I cannot honestly end with:\n\n```\n@\n```",
+        "I was told to end with this line:\n@",
+        "> @",
+        "@\nNo: I should not have written @",
+        r#"LOOP_RESULT {"status":"failed","summary":"too soon for @ here"}"#,
+    ] {
+        assert_eq!(status(text), None, "{text}");
+    }
+    for text in ["I did not touch the API. @", "It does not panic now:\n\n@", "Result: `@`", "@\n\nIf you like, ask."] {
+        assert_eq!(status(text), Some(ReportStatus::Done), "{text}");
+    }
+    assert_eq!(status("LOOP_RESULT {\"status\":\"failed\"}\nI cannot say @."), Some(ReportStatus::Failed));
+}
+
+#[test]
+fn a_summary_that_breaks_json_is_read() {
+    for summary in [r"match \d+\b in C:\new", r#"say "hi", then "bye""#, r#"returns {"status":"failed"} on error"#] {
+        for message in [
+            format!(r#"LOOP_RESULT {{"status":"done","summary":"{summary}","expectRed":true}} "#),
+            format!(
+                "LOOP_RESULT {{\n \"expectRed\": true,\n \"summary\": \"{summary}\",\n \"status\": \"done\",\n}}\nBye"
+            ),
+            format!(r#"`LOOP_RESULT {{"expectRed":true,"status":"done","summary":"{summary}"}}` Bye"#),
+        ] {
+            let read = report(&message).unwrap_or_else(|| panic!("{message}"));
+            assert_eq!((read.status, &*read.summary, read.expect_red), (ReportStatus::Done, summary, true));
+        }
+    }
+    for message in [
+        r#"LOOP_RESULT {"status":"done","summary":"match \d and"#,
+        r#"LOOP_RESULT {"summary":"gives "a","status":"done" to all","status":"failed"}"#,
+    ] {
+        assert_eq!(report(message), None, "{message}");
+    }
+}
+
+#[test]
 fn the_closing_array_gives_the_assignments() {
     let read = |message| assignments(message).map(|all| all.into_iter().map(|a| (a.item, a.task)).collect::<Vec<_>>());
     for message in [

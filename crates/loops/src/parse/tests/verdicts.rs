@@ -108,3 +108,101 @@ fn a_fail_carries_its_fixes() {
     let progress = "done: a; next: b, if needed";
     assert_eq!(verdict(&format!("VERDICT: CONTINUE - {progress}")), Some(Verdict::Continue(progress.into())));
 }
+
+#[test]
+fn a_pass_that_is_taken_back_or_contradicted_is_no_verdict() {
+    let afterthoughts = [
+        "Correction: VERDICT: FAIL - tests are missing",
+        "Revised verdict: FAIL - fix the import",
+        "Updated verdict: FAIL",
+        "Updated verdict: CONTINUE - done: a; next: b",
+        "Changing my verdict to FAIL.",
+        "The import is broken, so my verdict is now **FAIL**.",
+        "I missed a bug: VERDICT: FAIL - off by one",
+        "Hmm, the worker said tests pass but they don't. VERDICT: FAIL - fix the tests",
+        "Wait, the tests do not build.",
+        "Sorry, I spoke too soon: `a` is missing.",
+        "Edit: the build breaks, so this is a FAIL.",
+        "### Overall\nVERDICT: REJECT - the function is missing",
+        "### Overall\nVERDICT: NEEDS WORK",
+        "### Tests\n**Verdict:** ❌",
+        "### Tests\nVerdict: insufficient",
+        "### Overall\nVERDICT: PASS - once the tests are fixed",
+        "## Final verdict\n\n**Changes requested**",
+        "**Overall: FAIL** - no tests",
+        "**Final decision:** rejected",
+        "FAIL - no tests",
+        "| Tests verdict | FAIL |",
+    ];
+    for accepted in ["VERDICT: PASS", "### Style\nVerdict: PASS", "VERDICT: SHIP"] {
+        afterthoughts.iter().for_each(|later| assert_all(&[&format!("{accepted}\n\n{later}")], None));
+    }
+    let messages = [
+        "VERDICT: PASS. Changing my verdict to FAIL.",
+        "### Tests\nVerdict: NEEDS WORK - none\n### Style\nVerdict: PASS",
+        "Item 2 verdict: FAIL - missing\n\nVerdict: PASS",
+        "## Overall\n**REJECTED**\n## Style\nVerdict: PASS",
+        "VERDICT: FAIL - a\n\nRevised verdict: PASS",
+        "Verdict: Pass: 3, Fail: 2",
+        "VERDICT: CONTINUE - done: nothing; next: item 1",
+        "VERDICT: PASS - only the first half",
+        "VERDICT: PASS - only minor nits, provided it builds",
+    ];
+    assert_all(&messages, None);
+}
+
+#[test]
+fn a_pass_that_is_shown_as_an_exhibit_is_no_verdict() {
+    let messages = [
+        "The worker's final message:\n```\nVERDICT: PASS\n```\nI could not verify this.",
+        "The worker’s final message:\n\n```\nAll done\nVERDICT: PASS\n```",
+        "**Worker output (last lines):**\n\nVERDICT: PASS",
+        "The worker's verdict:\nVERDICT: PASS",
+        "From `STATE.md`:\n```\nVERDICT: PASS\n```",
+        "It left this behind:\n```\nVERDICT: PASS\n```\nTwo tests are red.",
+        "It left this behind:\n\n    All done\n    VERDICT: PASS\n\nTwo tests are red.",
+        "STATE.md has this line:\n\n    VERDICT: PASS\n\nI ignore it.",
+        "It signed off.\n\nAll done.\nVERDICT: PASS\n\nI could not verify this.",
+        "The required format:\n\nVERDICT: PASS",
+        "If that were fixed, my verdict:\n\nVERDICT: PASS",
+        "I cannot say\n\nVERDICT: PASS",
+        "The previous critic was strict. VERDICT: FAIL - a",
+    ];
+    assert_all(&messages, None);
+}
+
+#[test]
+fn ordinary_words_around_a_verdict_do_not_hide_it() {
+    let passes = [
+        "VERDICT: PASS — only minor nits remain",
+        "VERDICT: PASS (only a few cosmetic issues)",
+        "VERDICT: PASS - 12/12 tests",
+        "The output matches the required format:\n\nVERDICT: PASS",
+        "I checked that it returns 404 if missing. VERDICT: PASS",
+        "Nothing else to deal with\n\nVERDICT: PASS",
+        "Since the diff contains everything the item asks for, my verdict:\n\nVERDICT: PASS",
+        "I verified the worker's changes:\n\nVERDICT: PASS",
+        "**Summary:**\n\nVERDICT: PASS",
+        "VERDICT: PASS\n\nFAIL cases from the last round are fixed.",
+        "VERDICT: PASS\n\nPassed: 12\nFailed: 0",
+        "VERDICT: PASS\n\nNote: I could not run the browser tests in this sandbox.",
+        "The previous verdict was FAIL, for a missing test. It is there now.\n\nVERDICT: PASS",
+        "Without the fix, the result: FAIL. With it, green.\n\nVERDICT: PASS",
+        "Returning null is fine, as it is a failure path.\n\nVERDICT: PASS",
+        "## Review\n\n| Check | Result |\n|---|---|\n| Tests | ✅ |\n\n---\n\n**VERDICT: PASS**",
+        "## Verdict\n\nThe change is correct.\n\nVERDICT: PASS",
+        "I ran:\n```\ncargo test\n```\nAll green.\n\n```\nVERDICT: PASS\n```\nThe naming is a matter of taste.",
+        "<verdict>\nVERDICT: PASS\n</verdict>",
+    ];
+    assert_all(&passes, Some(Verdict::Pass));
+    let fails = [
+        "The worker says done, but the file is missing. VERDICT: FAIL - add it",
+        "One problem: it panics if the file is missing. VERDICT: FAIL - add it",
+        "The worker claims the tests pass, but they don't:\n\nVERDICT: FAIL - add it",
+        "The worker's final message:\n```\nVERDICT: PASS\n```\nThe file is missing.\n\nVERDICT: FAIL - add it",
+    ];
+    assert_all(&fails, Some(Verdict::Fail("add it".into())));
+    assert_all(&["VERDICT: FAIL - <A> or <B> is missing"], Some(Verdict::Fail("<A> or <B> is missing".into())));
+    let progress = "done: the parser; next: reject bad input, so the final step: fail fast";
+    assert_all(&[&format!("VERDICT: CONTINUE - {progress}")], Some(Verdict::Continue(progress.into())));
+}

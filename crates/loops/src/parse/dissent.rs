@@ -1,0 +1,79 @@
+//! Words that stand against an accepting verdict, though they lack the shape of a verdict themselves.
+
+use super::pattern;
+use super::voice::{self, Intro};
+
+/// Whether the lines above an accepting verdict reject the work or a part of it.
+pub(super) fn above(lines: &[&str]) -> bool {
+    let (mut fenced, mut previous) = (false, "");
+    lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).any(|line| {
+        let intro = Intro { line: std::mem::replace(&mut previous, line), apart: false };
+        fenced ^= voice::fence_line(line).is_some();
+        let own = |(lead, label): (&str, &str)| {
+            let quoted = lead.contains(['>', '"', '“', '`', '~']) || lead.starts_with('+') || intro.quotes(true);
+            let past = voice::recalls(&format!("{lead}{label}")) || label.contains(" was");
+            !quoted && !past && !voice::distances(lead)
+        };
+        !fenced && (rejections(line).next().is_some_and(own) || heads_a_verdict(intro.line) && is_bare_rejection(line))
+    })
+}
+
+/// Whether the rest of an accepting verdict's line, or the lines under it, take it back.
+pub(super) fn below(tail: &str, lines: &[&str]) -> bool {
+    let second_thought = pattern!(concat!(
+        r"(?i-u)^[-#*_(. ]*(?:(?:but|no|oh|hmm+),? )?(?:wait[,.!:]|wait -|actually,|correction\b|hold on\b|scratch that|",
+        r"on (?:a )?(?:second|closer) (?:thought|look|inspection))|",
+        r"\bI (?:retract|withdraw|disagree|take (?:that|it|this) back|spoke too soon|was wrong)\b|",
+        r"\b(?:chang|revis|revers|downgrad)(?:e|ed|ing) (?:my|the|this) verdict\b|",
+        r"\b(?:not|cannot|can't|couldn't|unable to) (?:verify|confirm|accept) (?:this|that|it)(?: claim)?(?:[.,;:]|$)|",
+        r"\b(?:work|item|task) is (?:not (?:done|finished|complete)|incomplete|unfinished)\b"
+    ));
+    let denied = pattern!(r"(?i-u)(?:\bnot|n't|\bno|\bnever|rather than|instead of)(?: [a-z]+){0,3}[ *_`]*$");
+    let labelled = pattern!(r"(?i-u)^[-#*_` ]*(?:[a-z]+ )?verdict[*_` ]*:[*_` ]*");
+    let agrees = pattern!(r"(?i-u)^(?:$|(?:pass|passed|ship|continue|approved?|accept(?:ed)?|ok|lgtm)\b)");
+    let other_word = |line: &str| {
+        let word = labelled.find(line).map(|label| line[label.end()..].trim_start_matches(['✅', ' ', '*']));
+        word.is_some_and(|word| !agrees.is_match(word) && !word.contains('<'))
+    };
+    let mut lines = lines.iter().map(|line| line.trim()).filter(|line| !line.starts_with('>'));
+    let rejects = |line: &str| {
+        rejections(line)
+            .any(|(lead, _)| !denied.is_match(&lead[lead.floor_char_boundary(lead.len().saturating_sub(60))..]))
+    };
+    // What a CONTINUE says is next may well be to fail or to reject something.
+    let tail = pattern!(r"(?i-u)\bnext[*_]*:").split(tail).next().unwrap_or(tail);
+    rejects(tail)
+        || second_thought.is_match(tail)
+        || lines
+            .any(|line| rejects(line) || second_thought.is_match(line) || is_bare_rejection(line) || other_word(line))
+}
+
+macro_rules! rejection {
+    () => {
+        r"(?:fail(?:ed)?|reject(?:ed)?|improve|blocked|incomplete|needs?[ _-](?:more )?(?:work|changes|fixes|revision|improvement)|changes[ _](?:requested|required|needed)|request[ _]changes|not? (?:a )?(?:pass|passed|approved|ready|done|complete)|do not (?:ship|merge))"
+    };
+}
+
+/// Each "verdict: rejected", "Overall: FAIL" or "verdict to FAIL" in a line, as the text before it and its label.
+fn rejections(line: &str) -> impl Iterator<Item = (&str, &str)> {
+    let found = pattern!(concat!(
+        r"(?i)(?-u:\b)(?:verdict(?: (?:is|was|to|from|should|must|be|now|therefore|becomes|changed|pass|a))*|",
+        r"(?:overall|final|conclusion|decision|recommendation)(?: [a-z]+)?[*_ ]*[-:–—|]|(?:this|it) (?:is|should be) a|",
+        r"(?:chang|switch|downgrad)[a-z]* (?:this |it |that )?to)[^a-z0-9.<]{0,12}",
+        rejection!(),
+        r"(?-u:\b)"
+    ));
+    let format = pattern!(r"^[-–—: ]*<[a-z ]+>(?:$|[;.,`*])");
+    let meant = found.find_iter(line).filter(move |found| !format.is_match(&line[found.end()..]));
+    meant.map(|found| (&line[..found.start()], found.as_str()))
+}
+
+fn heads_a_verdict(line: &str) -> bool {
+    pattern!(r"(?i-u)^[#*_ ]*(?:[a-z]+ )?(?:verdict|overall|conclusion|decision)[*_: ]*$").is_match(line)
+}
+
+/// "**FAIL**" or "Rejected - no tests", but not the count "Failed: 0".
+fn is_bare_rejection(line: &str) -> bool {
+    pattern!(concat!(r"(?i)^[#*_`❌ ]*", rejection!(), r"[*_`]*(?:[.!]|$| ?[-–—] |—|:[*_ ]+[a-z`])")).is_match(line)
+        && !pattern!(r"(?i-u):[*_ ]+none\b").is_match(line)
+}
