@@ -14,19 +14,20 @@ pub(super) fn above(lines: &[&str]) -> bool {
             let past = voice::recalls(&format!("{lead}{label}")) || label.contains(" was");
             !quoted && !past && !voice::distances(lead)
         };
-        !fenced && (rejections(line).next().is_some_and(own) || heads_a_verdict(intro.line) && is_bare_rejection(line))
+        !fenced && (rejections(line).next().is_some_and(own) || is_ruling(line, intro.line) && is_bare_rejection(line))
     })
 }
 
 /// Whether the rest of an accepting verdict's line, or the lines under it, take it back.
 pub(super) fn below(tail: &str, lines: &[&str]) -> bool {
     let second_thought = pattern!(concat!(
-        r"(?i-u)^[-#*_(. ]*(?:(?:but|no|oh|hmm+),? )?(?:wait[,.!:]|wait -|actually,|correction\b|hold on\b|scratch that|",
+        r"(?i-u)^[->#*_(. ]*(?:(?:but|no|oh|hmm+),? )?(?:wait[,.!:]|wait -|actually(?:,| no)|correction\b|hold on\b|scratch that|",
         r"on (?:a )?(?:second|closer) (?:thought|look|inspection))|",
         r"\bI (?:retract|withdraw|disagree|take (?:that|it|this) back|spoke too soon|was wrong)\b|",
         r"\b(?:chang|revis|revers|downgrad)(?:e|ed|ing) (?:my|the|this) verdict\b|",
         r"\b(?:not|cannot|can't|couldn't|unable to) (?:verify|confirm|accept) (?:this|that|it)(?: claim)?(?:[.,;:]|$)|",
-        r"\b(?:work|item|task) is (?:not (?:done|finished|complete)|incomplete|unfinished)\b"
+        r"\b(?:this|it) (?:should not|shouldn't|cannot|can't|does not|doesn't) pass(?:[.!]|$)|",
+        r"\b(?:the|this) (?:work|item|task) is (?:not (?:done|finished|complete)|incomplete|unfinished)\b"
     ));
     let denied = pattern!(r"(?i-u)(?:\bnot|n't|\bno|\bnever|rather than|instead of)(?: [a-z]+){0,3}[ *_`]*$");
     let labelled = pattern!(r"(?i-u)^[-#*_` ]*(?:[a-z]+ )?verdict[*_` ]*:[*_` ]*");
@@ -35,17 +36,20 @@ pub(super) fn below(tail: &str, lines: &[&str]) -> bool {
         let word = labelled.find(line).map(|label| line[label.end()..].trim_start_matches(['✅', ' ', '*']));
         word.is_some_and(|word| !agrees.is_match(word) && !word.contains('<'))
     };
-    let mut lines = lines.iter().map(|line| line.trim()).filter(|line| !line.starts_with('>'));
     let rejects = |line: &str| {
         rejections(line)
             .any(|(lead, _)| !denied.is_match(&lead[lead.floor_char_boundary(lead.len().saturating_sub(60))..]))
     };
-    // What a CONTINUE says is next may well be to fail or to reject something.
-    let tail = pattern!(r"(?i-u)\bnext[*_]*:").split(tail).next().unwrap_or(tail);
+    // What a CONTINUE says is done or next may well be to fail or to reject something.
+    let progress = pattern!(r"(?i-u)\b(?:done|next)[*_]*:").is_match(tail);
+    let tail = if progress { pattern!(r"(?i)verdict.*").find(tail).map_or("", |rest| rest.as_str()) } else { tail };
+    let dissents = |line: &str| rejects(line) || is_bare_rejection(line) || other_word(line);
     rejects(tail)
         || second_thought.is_match(tail)
         || lines
-            .any(|line| rejects(line) || second_thought.is_match(line) || is_bare_rejection(line) || other_word(line))
+            .iter()
+            .map(|line| line.trim())
+            .any(|line| second_thought.is_match(line) || !line.starts_with('>') && dissents(line))
 }
 
 macro_rules! rejection {
@@ -58,7 +62,8 @@ macro_rules! rejection {
 fn rejections(line: &str) -> impl Iterator<Item = (&str, &str)> {
     let found = pattern!(concat!(
         r"(?i)(?-u:\b)(?:verdict(?: (?:is|was|to|from|should|must|be|now|therefore|becomes|changed|pass|a))*|",
-        r"(?:overall|final|conclusion|decision|recommendation)(?: [a-z]+)?[*_ ]*[-:–—|]|(?:this|it) (?:is|should be) a|",
+        r"(?:overall|final|conclusion|decision|recommendation)(?: (?:result|status|assessment|answer|call|grade))?",
+        r"[*_ ]*[-:–—|]|(?:this|it) (?:is|should be) a|",
         r"(?:chang|switch|downgrad)[a-z]* (?:this |it |that )?to)[^a-z0-9.<]{0,12}",
         rejection!(),
         r"(?-u:\b)"
@@ -68,12 +73,19 @@ fn rejections(line: &str) -> impl Iterator<Item = (&str, &str)> {
     meant.map(|found| (&line[..found.start()], found.as_str()))
 }
 
-fn heads_a_verdict(line: &str) -> bool {
-    pattern!(r"(?i-u)^[#*_ ]*(?:[a-z]+ )?(?:verdict|overall|conclusion|decision)[*_: ]*$").is_match(line)
+/// Whether a line is labelled as a result, or stands under a heading such as "Overall".
+fn is_ruling(line: &str, above: &str) -> bool {
+    pattern!(r"(?i-u)^[#*_ ]*(?:[a-z]+ )?(?:verdict|overall|conclusion|decision)[*_: ]*$").is_match(above)
+        || pattern!(r"(?i-u)^[#*_ ]*(?:result|status|outcome)[*_]*:").is_match(line)
 }
 
 /// "**FAIL**" or "Rejected - no tests", but not the count "Failed: 0".
 fn is_bare_rejection(line: &str) -> bool {
-    pattern!(concat!(r"(?i)^[#*_`❌ ]*", rejection!(), r"[*_`]*(?:[.!]|$| ?[-–—] |—|:[*_ ]+[a-z`])")).is_match(line)
+    pattern!(concat!(
+        r"(?i)^[#*_`❌ ]*(?:(?:result|status|outcome)[*_]*:[*_`❌ ]*)?",
+        rejection!(),
+        r"[*_`]*(?:[.!]|$| ?[-–—] |—|:[*_ ]+[a-z`])"
+    ))
+    .is_match(line)
         && !pattern!(r"(?i-u):[*_ ]+none\b").is_match(line)
 }

@@ -142,8 +142,8 @@ fn claims<'a>(lines: &[&'a str]) -> Vec<Claim<'a>> {
     for (index, line) in lines.iter().enumerate() {
         let indented = line.starts_with("    ") || line.starts_with('\t');
         if fence.is_none() && !intro.line.is_empty() && !line.trim().is_empty() {
-            exhibit =
-                !intro.announces() && (intro.line.trim_end_matches(EMPHASIS).ends_with(':') || exhibit && indented);
+            let leads_in = !intro.line.trim_end_matches(EMPHASIS).ends_with(['.', '!']);
+            exhibit = !intro.announces() && (leads_in || exhibit && indented);
         }
         if let Some((marks, language)) = fence_line(line) {
             let prose = matches!(language, "" | "text" | "txt" | "plain" | "plaintext" | "md" | "markdown");

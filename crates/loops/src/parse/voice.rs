@@ -41,7 +41,8 @@ impl Intro<'_> {
             r"(?i-u)(?:\b(?:message|summary|report|output|log|notes?|lines?|reply|response|words|text|verdict)|(?:^|\bfrom )(?:the )?(?:worker|agent)|\.(?:md|txt|log))[`*]*(?: \([ -(*-~]*\))?(?: was| is)?:$"
         );
         // Alone, these words head a part of the critic's own review.
-        let heading = pattern!(r"(?i-u)^[#*_ ]*(?:(?:final|review|overall|my) )?(?:summary|notes?|verdict)[*_]*:$");
+        let heading =
+            pattern!(r"(?i-u)(?:^[#*_ ]*|\bmy )(?:(?:final|review|overall) )?(?:summary|notes?|verdict)[*_]*:$");
         let wrapped = [" a", " not", " say", " says", " give", " be", " with"].iter().any(|word| line.ends_with(word));
         (line.ends_with([':', ',']) && distances(clause))
             || (source.is_match(clause) && !heading.is_match(line) && (!rejection || recalls(clause)))

@@ -132,6 +132,10 @@ fn a_pass_that_is_taken_back_or_contradicted_is_no_verdict() {
         "**Overall: FAIL** - no tests",
         "**Final decision:** rejected",
         "FAIL - no tests",
+        "Result: FAIL - no tests",
+        "**Update:** two tests are red, so this should not pass.",
+        "Actually no, that's wrong — FAIL.",
+        "> Correction: VERDICT: FAIL - a",
         "| Tests verdict | FAIL |",
     ];
     for accepted in ["VERDICT: PASS", "### Style\nVerdict: PASS", "VERDICT: SHIP"] {
@@ -140,6 +144,8 @@ fn a_pass_that_is_taken_back_or_contradicted_is_no_verdict() {
     let messages = [
         "VERDICT: PASS. Changing my verdict to FAIL.",
         "### Tests\nVerdict: NEEDS WORK - none\n### Style\nVerdict: PASS",
+        "### Tests\nStatus: FAIL\n### Style\nVerdict: PASS",
+        "VERDICT: CONTINUE - done: a; next: b. Correction: VERDICT: FAIL - c",
         "Item 2 verdict: FAIL - missing\n\nVerdict: PASS",
         "## Overall\n**REJECTED**\n## Style\nVerdict: PASS",
         "VERDICT: FAIL - a\n\nRevised verdict: PASS",
@@ -163,6 +169,7 @@ fn a_pass_that_is_shown_as_an_exhibit_is_no_verdict() {
         "It left this behind:\n\n    All done\n    VERDICT: PASS\n\nTwo tests are red.",
         "STATE.md has this line:\n\n    VERDICT: PASS\n\nI ignore it.",
         "It signed off.\n\nAll done.\nVERDICT: PASS\n\nI could not verify this.",
+        "It signed off like this\n```\nVERDICT: PASS\n```\nbut nothing was changed.",
         "The required format:\n\nVERDICT: PASS",
         "If that were fixed, my verdict:\n\nVERDICT: PASS",
         "I cannot say\n\nVERDICT: PASS",
@@ -182,6 +189,9 @@ fn ordinary_words_around_a_verdict_do_not_hide_it() {
         "Nothing else to deal with\n\nVERDICT: PASS",
         "Since the diff contains everything the item asks for, my verdict:\n\nVERDICT: PASS",
         "I verified the worker's changes:\n\nVERDICT: PASS",
+        "Here's my review summary:\n\nVERDICT: PASS",
+        "The final test: failed before, passes now.\n\nVERDICT: PASS",
+        "VERDICT: PASS\n\n**Minor notes (non-blocking):**\n- Improve the naming",
         "**Summary:**\n\nVERDICT: PASS",
         "VERDICT: PASS\n\nFAIL cases from the last round are fixed.",
         "VERDICT: PASS\n\nPassed: 12\nFailed: 0",
@@ -203,6 +213,6 @@ fn ordinary_words_around_a_verdict_do_not_hide_it() {
     ];
     assert_all(&fails, Some(Verdict::Fail("add it".into())));
     assert_all(&["VERDICT: FAIL - <A> or <B> is missing"], Some(Verdict::Fail("<A> or <B> is missing".into())));
-    let progress = "done: the parser; next: reject bad input, so the final step: fail fast";
+    let progress = "done: switched to reject bad input; next: b\n\nThe next item is not done yet.";
     assert_all(&[&format!("VERDICT: CONTINUE - {progress}")], Some(Verdict::Continue(progress.into())));
 }
