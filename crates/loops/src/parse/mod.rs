@@ -3,13 +3,18 @@
 mod answer;
 mod dissent;
 mod encoding;
+mod found;
+mod mask;
 mod metric;
 mod outline;
 mod plan;
+mod repeats;
 mod report;
 mod select;
+mod stages;
 #[cfg(test)]
 mod tests;
+mod topic;
 mod verdict;
 mod verify;
 mod voice;
@@ -18,7 +23,7 @@ mod words;
 pub use answer::{Assignment, assignments};
 pub use encoding::decode;
 pub use metric::{metric, metrics};
-pub use plan::{PlanItem, goal, plan, preamble, tick_goal, tick_plan};
+pub use plan::{PlanItem, goal, plan, preamble, tick_goal, tick_plan, unread};
 pub use report::{Report, ReportStatus, report};
 pub use verdict::{Verdict, verdict};
 pub use verify::verify_cmd;

@@ -4,11 +4,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use super::words::{self, Topic};
-use super::{encoding, pattern};
-
-/// Lists and quotes nest no further than this, since every later line costs the parser as much as their depth.
-const DEEPEST_COLUMN: usize = 64;
+use super::topic::{self, Topic};
+use super::{encoding, mask, pattern, words};
 
 /// A heading and all that is under it.
 pub(super) struct Section {
@@ -19,6 +16,12 @@ pub(super) struct Section {
     pub body: usize,
     /// The box in the heading itself.
     pub ticked: Option<bool>,
+    /// Whether its title is like "Progress".
+    pub tracks: bool,
+    /// The section around it, unless that is of the first level.
+    pub parent: Option<usize>,
+    /// What its title says by itself, and what it is where it stands.
+    pub named: Topic,
     pub topic: Topic,
 }
 
@@ -40,6 +43,9 @@ pub(super) struct Checkbox {
     /// The place of its `[`.
     pub at: usize,
     pub ticked: bool,
+    pub topic: Topic,
+    /// The rest of its line.
+    pub title: Range<usize>,
 }
 
 /// Everything is in the order of the text.
@@ -50,6 +56,10 @@ pub(super) struct Outline {
     pub entries: Vec<Entry>,
     /// Lines of prose that start like "Step 2:".
     pub steps: Vec<Range<usize>>,
+    /// Whether any prose stands where work may be described.
+    pub has_prose: bool,
+    /// The boxes in block quotes.
+    pub quoted: Vec<Checkbox>,
     boxes: Vec<Checkbox>,
     /// Front matter and comments.
     hidden: Vec<Range<usize>>,
@@ -57,7 +67,8 @@ pub(super) struct Outline {
 
 impl Outline {
     pub fn new(text: &str) -> Self {
-        let text = dedent(&encoding::unify(text));
+        let text = encoding::unify(text);
+        let text = dedent(&mask::unfenced(&text).unwrap_or(text));
         let front = pattern!(
             r"\A(?:---|\+\+\+) *\n(?:(?:#.*)?\n)*[^-*+# \n][^\n]*[:=](?s:.*?)\n(?:---|\+\+\+|\.\.\.) *(?:\n|\z)"
         );
@@ -78,6 +89,12 @@ impl Outline {
     pub fn visible(&self, span: Range<usize>) -> String {
         let first = self.hidden.partition_point(|hidden| hidden.end <= span.start);
         without(span, &self.hidden[first..]).into_iter().map(|part| &self.text[part]).collect()
+    }
+
+    /// The section that an entry stands in, unless that is the document's title.
+    pub fn section_of(&self, entry: &Entry) -> Option<&Section> {
+        let index = entry.section.filter(|index| *index > 0 || self.sections[0].level > 1)?;
+        Some(&self.sections[index])
     }
 
     /// An entry's first line.
@@ -123,37 +140,6 @@ fn checkbox(text: &str) -> Option<(usize, bool)> {
     (!link_or_type && !inner[..end].contains('\n')).then_some((end + 2, ticked))
 }
 
-/// What the Markdown parser reads in place of `text`, with every offset kept: "•" is a list marker, and a tag such
-/// as `<details>` does not turn the list under it into HTML. Inline markup is blanked, because only blocks matter
-/// here and some runs of it take quadratic time.
-fn blocks_only(text: &str) -> String {
-    let mut masked = String::with_capacity(text.len());
-    for line in text.split_inclusive('\n') {
-        let rest = line.trim_start_matches([' ', '\t']);
-        masked.push_str(&line[..line.len() - rest.len()]);
-        let rest = rest.strip_prefix("• ").map_or(rest, |rest| {
-            masked.push_str("-   ");
-            rest
-        });
-        let rule = rest.bytes().all(|byte| matches!(byte, b'*' | b'_' | b' ' | b'\n'));
-        let mut lead = true;
-        for (at, c) in rest.char_indices() {
-            let marks =
-                c == '>' || rest[at + c.len_utf8()..].starts_with([' ', '\t']) || (at < 10 && rest.len() == at + 2);
-            let inline = match c {
-                _ if lead && marks && c.is_ascii_punctuation() && line.len() - rest.len() + at > DEEPEST_COLUMN => true,
-                '*' | '_' => !(rule || lead && rest[at + 1..].starts_with([' ', '\t'])),
-                '<' => !(lead && rest[at..].starts_with("<!--")),
-                '[' | ']' | '\\' | '&' => true,
-                _ => false,
-            };
-            lead &= !inline && !c.is_alphabetic();
-            masked.push(if inline { 'a' } else { c });
-        }
-    }
-    masked
-}
-
 struct Reader<'a> {
     text: &'a str,
     out: Outline,
@@ -168,7 +154,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, start: usize) {
-        let masked = blocks_only(&self.text[start..]);
+        let masked = mask::blocks_only(&self.text[start..]);
         // The depth of quotes, code and headings, whose content is never an item.
         let mut opaque = 0;
         for (event, span) in Parser::new(&masked).into_offset_iter() {
@@ -182,6 +168,10 @@ impl Reader<'_> {
                 }
                 Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) => opaque += 1,
                 Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Heading(_)) => opaque -= 1,
+                Event::Start(Tag::Item) if opaque > 0 => {
+                    let found = self.find_box(self.item_text(&span));
+                    self.out.quoted.extend(found);
+                }
                 _ if opaque > 0 => {}
                 Event::Start(Tag::HtmlBlock) => {
                     let end = self.text[span.clone()].find("-->").map_or(span.end, |at| span.start + at + 3);
@@ -199,7 +189,8 @@ impl Reader<'_> {
     fn heading(&mut self, level: usize, span: Range<usize>) {
         let line = first_line(&self.text[span.clone()]).trim().trim_start_matches('#').trim_start();
         let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | ')' | '-' | ' '));
-        let ticked = self.checkbox(span.start + self.text[span.clone()].find(unnumbered).unwrap_or(0));
+        let at = span.start + self.text[span.clone()].find(unnumbered).unwrap_or(0);
+        let ticked = checkbox(&self.text[at..]);
         let title = ticked.and_then(|(length, _)| unnumbered.get(length..)).unwrap_or(line);
         let unclosed = title.trim_end_matches('#');
         let title = if unclosed.ends_with(' ') { unclosed } else { title }.trim().to_owned();
@@ -207,24 +198,27 @@ impl Reader<'_> {
             self.out.sections[ended].span.end = span.start;
         }
         // A first-level heading is most often the document's title, which says nothing of the sections under it.
-        let outer = self.open.last().map(|open| &self.out.sections[*open]).filter(|outer| outer.level > 1);
-        let topic = match (outer.map(|outer| outer.topic), words::topic(&title)) {
-            (Some(Topic::Aside), _) => Topic::Aside,
-            (Some(outer), Topic::Unknown) => outer,
-            (_, own) => own,
-        };
+        let parent = self.open.last().copied().filter(|open| self.out.sections[*open].level > 1);
+        let (named, tracks) = (topic::of(&title), topic::tracks(&title));
+        let topic = parent.map_or(named, |parent| named.inside(self.out.sections[parent].topic));
         self.label = None;
         self.open.push(self.out.sections.len());
-        let (ticked, body) = (ticked.map(|(_, ticked)| ticked), span.end);
-        self.out.sections.push(Section { title, level, span: span.start..self.text.len(), body, ticked, topic });
+        let (ticked, body, span) = (ticked.map(|(_, ticked)| ticked), span.end, span.start..self.text.len());
+        self.out.sections.push(Section { title, level, span, body, ticked, tracks, parent, named, topic });
+        self.checkbox(at);
+    }
+
+    /// Where a list item's text starts, after its marker.
+    fn item_text(&self, span: &Range<usize>) -> usize {
+        let marker = self.text[span.clone()].trim_start_matches([' ', '\t', '\n']);
+        let mut after = marker.trim_start_matches(|c: char| c.is_ascii_digit()).chars();
+        after.next();
+        span.end - after.as_str().trim_start_matches([' ', '\t']).len()
     }
 
     fn item(&mut self, span: Range<usize>) {
-        let source = &self.text[span.clone()];
-        let marker = source.trim_start_matches([' ', '\t', '\n']);
-        let mut after = marker.trim_start_matches(|c: char| c.is_ascii_digit()).chars();
-        after.next();
-        let text = span.end - after.as_str().trim_start_matches([' ', '\t']).len();
+        let marker = self.text[span.clone()].trim_start_matches([' ', '\t', '\n']);
+        let text = self.item_text(&span);
         let found = self.checkbox(text);
         let outer = self.items.last().copied();
         let in_box = outer.is_some_and(|(_, in_box)| in_box);
@@ -238,35 +232,49 @@ impl Reader<'_> {
     fn line(&mut self, start: usize) {
         let line = first_line(&self.text[start..]);
         let span = start..start + line.len();
-        let label = line.trim_end().ends_with([':', '：', '*']) && line.len() < 60;
-        let topic = if label { words::topic(line) } else { Topic::Unknown };
         if self.items.is_empty() {
-            self.label = None;
-            if let Some(found) = self.checkbox(start) {
-                return self.entry(span, start, Some(found), None);
+            // A dash with no plain space after it is no marker to Markdown.
+            let text = span.end - line.strip_prefix('-').unwrap_or(line).trim_start_matches('\u{a0}').len();
+            if let Some(found) = self.checkbox(text) {
+                return self.entry(span, text, Some(found), None);
             }
+            self.label = None;
         }
-        if topic != Topic::Unknown {
-            self.label = Some(topic);
-            let around = self.out.entries.iter_mut().rev().take_while(|entry| entry.span.end > start);
-            around.for_each(|entry| entry.span.end = start);
-        } else if words::numbered(line).is_some() && self.topic() != Topic::Aside {
+        let is_step = words::numbered(line).is_some()
+            || (self.section_topic() <= Topic::Unknown && words::has_ordinal(line) && words::is_set_off(line));
+        let label = topic::of_label(line, self.section_topic());
+        if is_step && self.section_topic() < Topic::Support {
             self.label = None;
             self.out.steps.push(span);
+        } else if label.is_some() {
+            self.label = label;
+            let around = self.out.entries.iter_mut().rev().take_while(|entry| entry.span.end > start);
+            around.for_each(|entry| entry.span.end = start);
+        } else {
+            self.out.has_prose |= self.topic() < Topic::Support;
         }
     }
 
-    fn checkbox(&mut self, at: usize) -> Option<(usize, bool)> {
+    fn find_box(&self, at: usize) -> Option<Checkbox> {
         let (length, ticked) = checkbox(&self.text[at..])?;
-        self.out.boxes.push(Checkbox { at, ticked });
-        Some((length, ticked))
+        let title = at + length..at + first_line(&self.text[at..]).len();
+        Some(Checkbox { at, ticked, topic: self.topic(), title })
+    }
+
+    /// Records the box at `at`, and gives its length and whether it is ticked.
+    fn checkbox(&mut self, at: usize) -> Option<(usize, bool)> {
+        let found = self.find_box(at)?;
+        let read = (found.title.start - at, found.ticked);
+        self.out.boxes.push(found);
+        Some(read)
+    }
+
+    fn section_topic(&self) -> Topic {
+        self.open.last().map_or(Topic::Unknown, |open| self.out.sections[*open].topic)
     }
 
     fn topic(&self) -> Topic {
-        match self.open.last().map(|open| self.out.sections[*open].topic) {
-            Some(Topic::Aside) if self.label != Some(Topic::Work) => Topic::Aside,
-            section => self.label.or(section).unwrap_or(Topic::Unknown),
-        }
+        self.label.unwrap_or_else(|| self.section_topic())
     }
 
     fn entry(&mut self, span: Range<usize>, text: usize, found: Option<(usize, bool)>, parent: Option<usize>) {

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use agentloop_protocol::{Code, Error, Result, limits, text};
 use serde::{Deserialize, Serialize};
 
+use super::found::{self, Found};
 use super::outline::{self, Outline};
-use super::select::{self, Found};
-use super::{encoding, pattern};
+use super::topic::Topic;
+use super::{encoding, pattern, select};
 
 const TITLE_BYTES: usize = 200;
 
@@ -21,8 +22,8 @@ pub struct PlanItem {
 
 type Rule = fn(&Outline) -> Vec<Found<'_>>;
 
-/// A plan's items, ticked ones too: its "Task" or "Step" headings, else its checkboxes, else its "Phase" headings,
-/// else its top-level list, else the whole text.
+/// A plan's items, ticked ones too: its "Task" or "Step" headings, else its checkboxes, else its "Phase" or numbered
+/// headings, else its top-level list, else the whole text.
 pub fn plan(text: &str) -> Result<Vec<PlanItem>> {
     items(text, select::plan, "plan")
 }
@@ -45,13 +46,28 @@ pub fn tick_goal(file: &[u8], index: usize) -> Option<Vec<u8>> {
 /// The text of a plan that belongs to no item.
 pub fn preamble(text: &str) -> String {
     let outline = Outline::new(text);
-    let mut taken: Vec<_> = select::plan(&outline).into_iter().flat_map(|item| item.spans).collect();
+    let taken = found::spans(&select::plan(&outline));
     if taken.is_empty() {
         return String::new();
     }
-    taken.sort_by_key(|span| span.start);
     let parts = outline::without(0..outline.text.len(), &taken).into_iter().map(|part| outline.visible(part));
     paragraphs(parts)
+}
+
+/// The titles of the open checkboxes that no item holds, except those in code, comments and success criteria.
+pub fn unread(text: &str, is_goal: bool) -> Vec<String> {
+    let outline = Outline::new(text);
+    let taken = found::spans(&if is_goal { select::goal(&outline) } else { select::plan(&outline) });
+    if taken.is_empty() {
+        return vec![];
+    }
+    let mut left: Vec<_> = outline.boxes(&(0..outline.text.len())).iter().chain(&outline.quoted).collect();
+    left.retain(|checkbox| {
+        !checkbox.ticked && checkbox.topic != Topic::Criteria && !found::within(&taken, checkbox.at)
+    });
+    left.sort_by_key(|checkbox| checkbox.at);
+    let titles = left.iter().map(|checkbox| &outline.text[checkbox.title.clone()]);
+    titles.filter(|title| !title.trim().is_empty()).map(|title| titled(title, String::new(), false).title).collect()
 }
 
 fn items(text: &str, rule: Rule, noun: &str) -> Result<Vec<PlanItem>> {
@@ -118,7 +134,7 @@ fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
 fn tick(file: &[u8], index: usize, rule: Rule) -> Option<Vec<u8>> {
     let outline = Outline::new(&encoding::decode(file).ok()?);
     let found = rule(&outline);
-    let boxes: Vec<_> = found.get(index)?.spans.iter().flat_map(|span| outline.boxes(span)).collect();
+    let boxes = &found.get(index)?.boxes;
     let brackets: Vec<_> = outline.text.match_indices('[').map(|(at, _)| at).collect();
     let open = boxes.iter().filter(|checkbox| !checkbox.ticked);
     let mut open: Vec<_> = open.map(|checkbox| brackets.partition_point(|at| *at < checkbox.at)).collect();

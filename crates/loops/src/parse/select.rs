@@ -1,119 +1,47 @@
 //! Which parts of an outline are its items.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
-
+use super::found::{self, Found, entries, finder, within};
 use super::outline::{Entry, Outline, Section};
-use super::words::{self, Series, Topic};
-
-/// An item, as places in the text.
-pub(super) struct Found<'a> {
-    pub title: &'a str,
-    /// The text under the title.
-    pub bodies: Vec<Range<usize>>,
-    /// All that belongs to it, titles included.
-    pub spans: Vec<Range<usize>>,
-    pub done: bool,
-    /// The entry that it came from.
-    pub entry: Option<&'a Entry>,
-}
+use super::repeats::once;
+use super::stages;
+use super::topic::{self, Topic};
+use super::words::{self, Series};
 
 /// A plan's items. None means that the whole text is one.
 pub(super) fn plan(outline: &Outline) -> Vec<Found<'_>> {
-    let rules: [fn(&Outline) -> Vec<Found<'_>>; 6] = [
-        |outline| headings(outline, |section| in_series(section, Series::Task)),
+    let rules: [fn(&Outline) -> Vec<Found<'_>>; 7] = [
+        |outline| stages::fill(outline, headings(outline, stages::series(outline, Series::Task))),
         boxed_headings,
-        checkboxes,
-        |outline| headings(outline, |section| in_series(section, Series::Phase)),
-        steps,
+        |outline| stages::fill(outline, checkboxes(outline, true)),
+        |outline| headings(outline, stages::sections(outline)),
+        stages::steps,
         list,
+        only_support,
     ];
     rules.iter().map(|rule| rule(outline)).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
+/// A goal describes an end state, so the boxes of a "Verification" are items even where they are its only ones.
 pub(super) fn goal(outline: &Outline) -> Vec<Found<'_>> {
-    Some(checkboxes(outline)).filter(|found| !found.is_empty()).unwrap_or_else(|| plan(outline))
-}
-
-impl<'a> Found<'a> {
-    fn section(outline: &Outline, section: &'a Section) -> Self {
-        let body = section.body..section.span.end;
-        let done = section.ticked.unwrap_or_else(|| all_ticked(outline, &body));
-        Self { title: &section.title, bodies: vec![body], spans: vec![section.span.clone()], done, entry: None }
+    let mut found = checkboxes(outline, false);
+    if found.is_empty() {
+        found = once(outline, &boxed(outline, |entry| entry.topic == Topic::Support));
     }
-
-    fn entry(outline: &'a Outline, entry: &'a Entry) -> Self {
-        let title = outline.title(entry);
-        let body = entry.text + title.len()..entry.span.end;
-        let done = entry.ticked.unwrap_or_else(|| all_ticked(outline, &entry.span));
-        Self { title, bodies: vec![body], spans: vec![entry.span.clone()], done, entry: Some(entry) }
-    }
-
-    /// Takes in a second telling of the same item.
-    fn absorb(&mut self, other: Self) {
-        self.done |= other.done;
-        self.bodies.extend(other.bodies);
-        self.spans.extend(other.spans);
-    }
-}
-
-fn all_ticked(outline: &Outline, span: &Range<usize>) -> bool {
-    let boxes = outline.boxes(span);
-    !boxes.is_empty() && boxes.iter().all(|checkbox| checkbox.ticked)
-}
-
-/// Whether `at` is in one of `spans`, which are sorted and apart.
-fn within(spans: &[Range<usize>], at: usize) -> bool {
-    spans.get(spans.partition_point(|span| span.end <= at)).is_some_and(|span| span.contains(&at))
-}
-
-fn outermost<'a>(sections: impl IntoIterator<Item = &'a Section>) -> Vec<&'a Section> {
-    let mut kept: Vec<&Section> = vec![];
-    for section in sections {
-        if kept.last().is_none_or(|last| last.span.end <= section.span.start) {
-            kept.push(section);
-        }
-    }
-    kept
-}
-
-/// Finds a title among others by any of its keys. A key that two of them share finds neither.
-fn finder(titles: Vec<&str>) -> impl Fn(&str) -> Option<usize> + use<> {
-    let mut known = HashMap::new();
-    for (index, title) in titles.into_iter().enumerate() {
-        for key in words::keys(title) {
-            known.entry(key).and_modify(|found| *found = None).or_insert(Some(index));
-        }
-    }
-    move |title| words::keys(title).find_map(|key| *known.get(&key)?)
-}
-
-/// Entries that say something, outside of asides.
-fn entries(outline: &Outline) -> impl Iterator<Item = &Entry> {
-    let says_something = |entry: &Entry| !outline.visible(entry.text..entry.span.end).trim().is_empty();
-    outline.entries.iter().filter(move |entry| entry.topic != Topic::Aside && says_something(entry))
-}
-
-fn in_series(section: &Section, series: Series) -> bool {
-    words::numbered(&section.title).is_some_and(|(own, ..)| own == series)
+    if found.is_empty() { plan(outline) } else { stages::fill(outline, found) }
 }
 
 /// Headings such as "1. [ ] Set up", unless that would lose a checkbox outside them.
 fn boxed_headings(outline: &Outline) -> Vec<Found<'_>> {
-    let found = headings(outline, |section| section.ticked.is_some());
-    let mut spans: Vec<_> = found.iter().flat_map(|item| item.spans.clone()).collect();
-    spans.sort_by_key(|span| span.start);
+    let found =
+        headings(outline, stages::chosen(outline, |section| section.ticked.is_some() && !section.topic.is_aside()));
+    let spans = found::spans(&found);
     let all_inside = entries(outline).all(|entry| entry.ticked.is_none() || within(&spans, entry.span.start));
     if all_inside { found } else { vec![] }
 }
 
-fn headings(outline: &Outline, is_item: fn(&Section) -> bool) -> Vec<Found<'_>> {
-    let all: Vec<_> =
-        outline.sections.iter().filter(|section| section.topic != Topic::Aside && is_item(section)).collect();
-    let mut sections = outermost(all.iter().copied());
-    if sections.len() == 1 && sections[0].level == 1 && all.len() > 2 {
-        // The document's own title is "Task 7", and its steps are the work.
-        sections = outermost(all[1..].iter().copied());
+fn headings<'a>(outline: &'a Outline, sections: Vec<&'a Section>) -> Vec<Found<'a>> {
+    if sections.is_empty() {
+        return vec![];
     }
     let spans: Vec<_> = sections.iter().map(|section| section.span.clone()).collect();
     let find = finder(sections.iter().map(|section| section.title.as_str()).collect());
@@ -125,8 +53,10 @@ fn headings(outline: &Outline, is_item: fn(&Section) -> bool) -> Vec<Found<'_>> 
     let mut first = vec![];
     for list in outside.chunk_by(|a, b| a.0.list == b.0.list) {
         let matches = list.iter().filter(|(_, section)| section.is_some()).count();
-        let partial = matches < found.len().max(1);
-        let mut previous = None;
+        // A lone "Step 0" is not the whole of a plan that has a list of tasks.
+        let is_rest = found.len() == 1 && list[0].0.topic == Topic::Work && list[0].0.span.start >= spans[0].end;
+        let partial = matches < found.len() && !is_rest;
+        let mut previous = is_rest.then_some(0);
         for (entry, section) in list {
             let item = Found::entry(outline, entry);
             previous = section.or(previous);
@@ -142,8 +72,49 @@ fn headings(outline: &Outline, is_item: fn(&Section) -> bool) -> Vec<Found<'_>> 
     first.into_iter().chain(found.into_iter().flatten()).collect()
 }
 
-fn checkboxes(outline: &Outline) -> Vec<Found<'_>> {
-    let all: Vec<_> = entries(outline).collect();
+/// The checkboxes, if any stands where work does. `with_steps` adds a plain list of steps that they only go with.
+fn checkboxes(outline: &Outline, with_steps: bool) -> Vec<Found<'_>> {
+    let main = boxed(outline, |entry| entry.topic < Topic::Support);
+    if main.is_empty() || (with_steps && are_checks(outline, &main)) {
+        return vec![];
+    }
+    // Among sections that are named for parts of the product, "Rules" is one more.
+    let names_a_part = |section: &Section| section.named == Topic::Unknown && words::numbered(&section.title).is_none();
+    let by_part =
+        main.iter().all(|entry| outline.section_of(entry).is_some_and(|section| section.named != Topic::Work))
+            && outline.sections.iter().enumerate().any(|(index, section)| {
+                main.binary_search_by_key(&Some(index), |entry| entry.section).is_ok() && names_a_part(section)
+            });
+    let mut chosen = boxed(outline, |entry| entry.topic != Topic::Ambiguous || by_part);
+    if with_steps && !main.iter().any(|entry| stages::is_checklist(outline, entry)) {
+        let only_described = main.iter().all(|entry| entry.topic == Topic::Description);
+        let surest = if only_described { Topic::Next } else { Topic::Changes };
+        let stages = found::spans(&stages::all(outline));
+        if !main.iter().any(|entry| within(&stages, entry.span.start)) {
+            let plain = |entry: &&Entry| entry.parent.is_none() && outline.boxes(&entry.span).is_empty();
+            let steps = entries(outline).filter(plain).filter(|entry| !within(&stages, entry.span.start));
+            chosen.extend(steps.filter(|entry| stages::rank(outline, entry) <= surest));
+            chosen.sort_by_key(|entry| entry.span.start);
+            chosen.dedup_by_key(|entry| entry.span.start);
+        }
+    }
+    once(outline, &chosen)
+}
+
+/// Whether the boxes only check work that an earlier section tells, as "Tests pass" under "Checklist" does.
+fn are_checks(outline: &Outline, boxes: &[&Entry]) -> bool {
+    let Some(index) = boxes[0].section else { return false };
+    let own = &outline.sections[index];
+    let tells_work = |section: &Section| section.named <= Topic::Changes || words::has_ordinal(&section.title);
+    boxes.iter().all(|entry| entry.section == Some(index))
+        && topic::may_check(&own.title)
+        && boxes.iter().filter(|entry| words::is_check(outline.title(entry))).count() * 2 > boxes.len()
+        && outline.sections[..index].iter().any(|section| section.span.end <= own.span.start && tells_work(section))
+}
+
+/// The entries that stand for the checkboxes among those that are `wanted`.
+fn boxed(outline: &Outline, wanted: impl Fn(&Entry) -> bool) -> Vec<&Entry> {
+    let all: Vec<_> = entries(outline).filter(|entry| wanted(entry)).collect();
     let mut chosen = vec![];
     for list in all.chunk_by(|a, b| a.list == b.list) {
         let top = || list.iter().copied().filter(|entry| entry.parent.is_none());
@@ -155,81 +126,45 @@ fn checkboxes(outline: &Outline) -> Vec<Found<'_>> {
             chosen.extend(list.iter().filter(|entry| entry.ticked.is_some()));
         }
     }
-    once(outline, &chosen)
+    chosen
 }
 
 fn list(outline: &Outline) -> Vec<Found<'_>> {
     let mut all: Vec<_> = entries(outline).filter(|entry| entry.parent.is_none()).collect();
-    let under_title = |entry: &Entry| entry.section == Some(0) && outline.sections[0].level == 1;
-    let rank =
-        |entry: &Entry| if entry.topic == Topic::Work && under_title(entry) { Topic::Unknown } else { entry.topic };
-    let surest = all.iter().map(|entry| rank(entry)).min();
-    all.retain(|entry| Some(rank(entry)) == surest);
-    once(outline, &all)
+    let spread = outline.sections.iter().any(|section| section.level > 1 && topic::is_share(&section.title));
+    let surest = all.iter().map(|entry| stages::rank(outline, entry)).min();
+    let least = match surest {
+        Some(Topic::Work) if !spread => Topic::Next,
+        Some(surest) if surest <= Topic::Unknown => Topic::Unknown,
+        _ => Topic::Description,
+    };
+    all.retain(|entry| stages::rank(outline, entry) <= least);
+    if surest > Some(Topic::Changes) && is_told_in_prose(outline, &all, least) { vec![] } else { once(outline, &all) }
 }
 
-/// "Step 1: ..." in bold or as plain lines, each with what follows it.
-fn steps(outline: &Outline) -> Vec<Found<'_>> {
-    if outline.steps.len() < 2 {
+/// Whether the work is in sections of prose, and `listed`, of topics up to `least`, is a detail beside them.
+fn is_told_in_prose(outline: &Outline, listed: &[&Entry], least: Topic) -> bool {
+    let (Some(first), Some(last)) = (listed.first(), listed.last()) else { return false };
+    let spans: Vec<_> = listed.iter().map(|entry| entry.span.clone()).collect();
+    let is_prose = |section: &&Section| {
+        let has_text = !outline.text[section.body..section.span.end].trim_start().is_empty();
+        section.level > 1 && section.topic <= Topic::Unknown && has_text && !found::meets(&spans, &section.span)
+    };
+    let prose: Vec<_> = outline.sections.iter().filter(is_prose).collect();
+    let surrounds = prose.first().is_some_and(|section| section.span.start < first.span.start)
+        && prose.last().is_some_and(|section| section.span.start > last.span.start);
+    (surrounds && first.section == last.section && first.topic != Topic::Next)
+        || prose.iter().any(|section| section.named <= Topic::Changes || least == Topic::Description)
+}
+
+/// The lists under "Verification" and the like, if the plan says nothing else.
+fn only_support(outline: &Outline) -> Vec<Found<'_>> {
+    if outline.has_prose {
         return vec![];
     }
-    let found = outline.steps.iter().enumerate().map(|(index, line)| {
-        let heading = outline.sections.get(outline.sections.partition_point(|section| section.span.start < line.end));
-        let ends = [heading.map(|section| section.span.start), outline.steps.get(index + 1).map(|next| next.start)];
-        let end = ends.into_iter().flatten().min().unwrap_or(outline.text.len());
-        let (title, body, span) = (&outline.text[line.clone()], line.end..end, line.start..end);
-        Found { title, done: all_ticked(outline, &span), bodies: vec![body], spans: vec![span], entry: None }
-    });
-    found.collect()
-}
-
-/// The entries as items, where a list that is told again as sections, or as other lists, counts once.
-fn once<'a>(outline: &'a Outline, entries: &[&'a Entry]) -> Vec<Found<'a>> {
-    let mut found: Vec<_> = entries.iter().map(|entry| Found::entry(outline, entry)).collect();
-    let lists: Vec<_> = entries.chunk_by(|a, b| a.list == b.list).collect();
-    let (Some(first), Some(last)) = (lists.first(), lists.last()) else { return found };
-    // Such a summary stands before the rest or after it.
-    for summary in [0..first.len(), entries.len() - last.len()..entries.len()] {
-        if fold_sections(outline, &mut found, summary.clone()) || fold_repeats(&mut found, summary) {
-            break;
-        }
+    let mut chosen = boxed(outline, |_| true);
+    if chosen.is_empty() {
+        chosen = entries(outline).filter(|entry| entry.parent.is_none() && entry.topic == Topic::Support).collect();
     }
-    found
-}
-
-fn fold_sections<'a>(outline: &'a Outline, found: &mut Vec<Found<'a>>, summary: Range<usize>) -> bool {
-    let find = finder(found[summary.clone()].iter().map(|item| item.title).collect());
-    let start = found[summary.start].spans[0].start;
-    let named = |section: &&Section| !section.span.contains(&start) && find(&section.title).is_some();
-    let sections = outermost(outline.sections.iter().filter(|section| section.topic != Topic::Aside).filter(named));
-    // One name in common may be chance.
-    if sections.len() < summary.len().min(2) {
-        return false;
-    }
-    for section in &sections {
-        if let Some(index) = find(&section.title) {
-            found[summary.start + index].absorb(Found::section(outline, section));
-        }
-    }
-    let spans: Vec<_> = sections.iter().map(|section| section.span.clone()).collect();
-    found.retain(|item| !within(&spans, item.spans[0].start));
-    true
-}
-
-fn fold_repeats(found: &mut Vec<Found<'_>>, summary: Range<usize>) -> bool {
-    let others = || found[..summary.start].iter().chain(&found[summary.end..]);
-    let find = finder(others().map(|item| item.title).collect());
-    let Some(twins) = found[summary.clone()].iter().map(|item| find(item.title)).collect::<Option<Vec<_>>>() else {
-        return false;
-    };
-    let entries: Vec<_> = others().filter_map(|item| item.entry).collect();
-    let lists: HashSet<_> = twins.iter().map(|twin| entries[*twin].list).collect();
-    // The same two entries under "Backend" and under "Frontend" are four jobs.
-    let named_summary = found[summary.start].entry.is_some_and(|entry| entry.topic == Topic::Description);
-    if lists.len() < 2 && !named_summary {
-        return false;
-    }
-    let repeats: Vec<_> = found.drain(summary).collect();
-    repeats.into_iter().zip(twins).for_each(|(repeat, twin)| found[twin].absorb(repeat));
-    true
+    once(outline, &chosen)
 }

@@ -1,4 +1,5 @@
 mod lines;
 mod plans;
 mod properties;
+mod shapes;
 mod verdicts;

@@ -3,7 +3,7 @@ use agentloop_protocol::{Code, limits};
 use crate::parse::{PlanItem, decode, goal, plan, preamble, tick_goal, tick_plan};
 
 /// The titles, with a `+` before each that is done.
-fn shown(items: Vec<PlanItem>) -> String {
+pub(super) fn shown(items: Vec<PlanItem>) -> String {
     let titles = items.iter().map(|item| format!("{}{}", if item.done { "+" } else { "" }, item.title));
     titles.collect::<Vec<_>>().join("|")
 }

@@ -3,6 +3,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::plans::PLANS;
+use super::shapes::SHAPES;
 use crate::parse::{self, Verdict, decode, plan, tick_plan, verdict};
 
 const PIECES: &[&str] = &[
@@ -33,6 +34,11 @@ const PIECES: &[&str] = &[
     "Task 1",
     "Phase 2",
     "Notes",
+    "Rules",
+    "Steps",
+    "Verification",
+    "Prerequisites",
+    "\n## 1. ",
     ":",
     "a",
     "é",
@@ -76,7 +82,7 @@ fn check_ticks(text: &str) {
 
 #[test]
 fn encodings_and_line_ends_change_nothing() {
-    for (text, _) in PLANS {
+    for (text, _) in PLANS.iter().chain(SHAPES) {
         for end in ["\n", "\r\n", "\r"] {
             let other = text.replace('\n', end);
             encodings(&other).iter().for_each(|file| assert_eq!(plan(&decode(file).unwrap()), plan(text)));
@@ -93,7 +99,7 @@ proptest! {
         for item in [plan(&text), parse::goal(&text)].into_iter().flatten().flatten() {
             prop_assert!(!item.title.is_empty() && !item.title.contains('\n'));
         }
-        let _ = (parse::preamble(&text), parse::report(&text), parse::assignments(&text));
+        let _ = (parse::preamble(&text), parse::unread(&text, false), parse::report(&text), parse::assignments(&text));
         let _ = (parse::metrics(&text), parse::verify_cmd(&text), verdict(&text));
         check_ticks(&text);
     }
