@@ -248,3 +248,11 @@ async fn a_pass_keeps_the_critics_reasons() {
     let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a cart."})).await;
     assert_eq!(run.items[0].verdict.as_deref(), Some("PASS - It holds goods."));
 }
+
+#[tokio::test]
+async fn a_launch_names_the_checkboxes_that_are_no_items() {
+    let (daemon, _repo) = shop("", &[]).await;
+    let plan = format!("{TWO_ITEMS}\n## Notes\n\n- [ ] Ask Ann\n");
+    let dry = daemon.mcp.call("start_loop", json!({"project": "shop", "plan": plan, "dryRun": true})).await;
+    assert!(dry["notes"].to_string().contains("no worker is given them: Ask Ann."), "{dry}");
+}

@@ -204,6 +204,11 @@ impl Review<'_> {
                 "Add an item, or untick one.",
             ));
         }
+        let unread = parse::unread(&brief.text, self.kind == Kind::Goal);
+        if !unread.is_empty() {
+            let unread = text::list(&unread, 5);
+            self.notes.push(format!("These checkboxes are no items, so no worker is given them: {unread}."));
+        }
         brief.items = items;
     }
 
