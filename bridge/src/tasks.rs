@@ -46,7 +46,10 @@ impl Tasks<'_> {
     pub async fn update(&self, update: UpdateTaskParams) -> Result<(), ErrorData> {
         for question in self.run(update.task_id).await?.questions {
             let response = update.input_responses.get(&question.id).filter(|response| response["action"] == "accept");
-            if let Some(answer) = response.and_then(|response| response["content"]["answer"].as_str()) {
+            if let Some(answer) = response
+                .and_then(|response| response["content"]["answer"].as_str())
+                .filter(|answer| !answer.trim().is_empty())
+            {
                 let reply = SendMessage { text: answer.into(), reply_to: Some(question.id), ..Default::default() };
                 self.0.runner.send_message(Caller::Chat, reply).await.map_err(|error| self.error(&error))?;
             }

@@ -57,7 +57,8 @@ pub struct SessionOutcome {
     pub cost_usd: Option<f64>,
     /// Input, cached input and output together.
     pub tokens: Option<u64>,
-    pub quota: Option<Quota>,
+    /// Each of the subscription's windows.
+    pub quota: Vec<Quota>,
     pub denials: u32,
 }
 
@@ -78,7 +79,7 @@ pub enum SessionEnd {
     Blocked(Error),
 }
 
-/// The fullest window of a subscription.
+/// A window of a subscription.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Quota {
     pub used_percent: Option<f64>,

@@ -45,7 +45,7 @@ pub struct Launch {
 
     /// What to achieve.
     pub goal: Option<String>,
-    /// Prints `METRIC name=number`.
+    /// Builds what it measures, and prints `METRIC name=number`.
     pub eval_command: Option<String>,
     /// The name that evalCommand prints.
     pub metric: Option<String>,

@@ -94,8 +94,8 @@ pub trait Context: Send + Sync {
     async fn check(&self, desk: Desk, command: &str) -> Flow<CheckOutcome>;
     /// Like `check`, but never while another run evaluates.
     async fn evaluate(&self, desk: Desk, command: &str) -> Flow<CheckOutcome>;
-    /// Runs the held-out scenarios, if the run has any, on a copy of the main desk.
-    async fn holdout(&self) -> Flow<Option<HoldoutResult>>;
+    /// Runs the held-out scenarios, if the run has any, on a copy of a desk.
+    async fn holdout(&self, desk: Desk) -> Flow<Option<HoldoutResult>>;
     /// Runs the gates on the main desk's tree in a new worktree, as anyone who checks out the branch would. `None` if
     /// that could tell nothing new, because no agent has run, or the run has no gates or no worktree.
     async fn prove(&self) -> Flow<Option<Proof>>;

@@ -110,7 +110,7 @@ impl Gates {
                         cx.note(UNPROVED.into());
                     }
                 }
-                None => self.holdout = cx.holdout().await?,
+                None => self.holdout = cx.holdout(Desk::Main).await?,
             }
             self.proved = self.objection().is_none();
             // No worker can mend this, and going on would take the edited set on trust.

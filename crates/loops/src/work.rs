@@ -11,7 +11,7 @@ use crate::{Ask, Context, Desk, Flow, Place};
 
 /// The part of every worker's and fixer's prompt that says how it works and how it answers.
 pub(crate) const RULES: &str = include_str!("../prompts/working.md");
-pub(crate) const INTERRUPTED: &str = include_str!("../prompts/interrupted.md");
+const INTERRUPTED: &str = include_str!("../prompts/interrupted.md");
 const WORDS_BYTES: usize = 4_000;
 /// Fresh workers that one try may get because its worker stopped for a dependency.
 const FETCHES: u32 = 3;

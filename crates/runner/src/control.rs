@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use agentloop_host::holdout::Scenarios;
 use agentloop_loops::Place;
-use agentloop_protocol::{Action, ControlRun, Error, EventKind, LandingStatus, Result, RunView, Status, limits};
+use agentloop_protocol::{
+    Action, ControlRun, Error, EventKind, LandingStatus, Millis, Result, RunView, Status, limits,
+};
 
 use crate::launch::{check_cost_cap, check_free};
 use crate::record::Outside;
 use crate::run::{Draft, Run};
 use crate::runner::Shared;
-use crate::shift::pause_if_asked;
+use crate::shift::{Tally, pause_if_asked};
 use crate::spec::Spec;
 use crate::{Runner, driver, lock};
 
@@ -83,6 +85,7 @@ async fn resume(shared: &Arc<Shared>, run: &Arc<Run>, request: &ControlRun) -> R
     if !run.status().is_live() {
         check_free(shared, &spec)?;
     }
+    let cost = Tally::of(&shared.store.read(|db| db.sessions(&run.id))?).spent();
     let mut was = Status::Running;
     let resumed = run.update(shared, |draft| {
         was = draft.view.status;
@@ -100,7 +103,7 @@ async fn resume(shared: &Arc<Shared>, run: &Arc<Run>, request: &ControlRun) -> R
         if !was.is_live() {
             reopen(draft, &spec, request)?;
         }
-        if let Some(spent) = draft.record.budgets.spent(draft.view.cost_usd) {
+        if let Some(spent) = draft.record.budgets.spent(cost) {
             return Err(Error::invalid(spent, "Resume it with a new value for that budget."));
         }
         let record = &mut draft.record;
@@ -123,12 +126,32 @@ async fn resume(shared: &Arc<Shared>, run: &Arc<Run>, request: &ControlRun) -> R
     });
     resumed.await?;
     if matches!(was, Status::Waiting | Status::Paused) {
-        [&spec.crew.worker, &spec.crew.critic].iter().for_each(|agent| shared.engines.forgive(shared, &agent.engine));
+        for agent in [&spec.crew.worker, &spec.crew.critic] {
+            if let Some(until) = shared.engines.forgive(shared, &agent.engine) {
+                end_waits(shared, until).await?;
+            }
+        }
     }
     if was.is_live() {
         run.wake.notify_one();
     } else {
         driver::start(shared, run.clone());
+    }
+    Ok(())
+}
+
+/// Lets go the runs that wait for a limit which was to end at `until`.
+async fn end_waits(shared: &Arc<Shared>, until: Millis) -> Result<()> {
+    let waits = |view: &RunView| view.status == Status::Waiting && view.until == Some(until);
+    for run in shared.live().into_iter().filter(|run| waits(&run.view.borrow())) {
+        let queued = run.update(shared, |draft| {
+            if waits(&draft.view) {
+                draft.set(Status::Queued);
+            }
+            Ok(())
+        });
+        queued.await?;
+        run.wake.notify_one();
     }
     Ok(())
 }

@@ -36,7 +36,7 @@ struct Usage {
     limited_until: Option<Millis>,
     /// Limits in a row that stated no reset.
     guesses: u32,
-    quota: Option<Quota>,
+    quota: Vec<Quota>,
 }
 
 impl Engines {
@@ -131,31 +131,37 @@ impl Engines {
         if let Some(until) = usage.limited_until.filter(|until| *until > now()) {
             return Err(limit(name, until));
         }
-        let Some(quota) = usage.quota.filter(|quota| quota.resets_at.is_none_or(|reset| reset > now())) else {
-            return Ok(());
-        };
-        if quota.overage && !shared.config.billing.allow_overage {
+        let windows = || usage.quota.iter().filter(|window| window.resets_at.is_none_or(|reset| reset > now()));
+        if windows().any(|window| window.overage) && !shared.config.billing.allow_overage {
             return Err(Halt::Pause(Error::conflict(
                 format!("{name} has used up its subscription's window, and further sessions are paid overage."),
                 "Resume once the window has reset, or set `billing.allowOverage` in config.json and restart the daemon.",
             )));
         }
-        match (quota.used_percent, reserve, quota.resets_at) {
-            (Some(used), Some(reserve), Some(until)) if reserve > 0.0 && used >= 100.0 - reserve => Err(Halt::Limit {
-                reason: format!(
-                    "{name} has used {used:.0}% of its window, and `quotaReserve` keeps {reserve}%. It resets at {}.",
-                    clock::show(until)
-                ),
-                until,
-            }),
-            _ => Ok(()),
-        }
+        let Some(reserve) = reserve.filter(|reserve| *reserve > 0.0) else { return Ok(()) };
+        let measured = windows().filter_map(|window| window.resets_at.zip(window.used_percent));
+        let Some((until, used)) = measured.filter(|(_, used)| *used >= 100.0 - reserve).max_by_key(|(until, _)| *until)
+        else {
+            return Ok(());
+        };
+        let reset = clock::show(until);
+        let reason = format!(
+            "{name} has used {used:.0}% of its window, and `quotaReserve` keeps {reserve}%. It resets at {reset}."
+        );
+        Err(Halt::Limit { reason, until })
     }
 
     /// Learns from a session. `Err` if it met a usage limit.
     pub fn observe(&self, shared: &Shared, name: &str, outcome: &SessionOutcome) -> Flow<()> {
         let mut usage = self.usage(name);
-        usage.quota = outcome.quota.or(usage.quota);
+        // A window only fills, and a long session may report it as it was long ago.
+        let fullest = |new: &Quota| {
+            let same = usage.quota.iter().chain([new]).filter(|old| old.resets_at == new.resets_at);
+            Quota { used_percent: same.filter_map(|old| old.used_percent).reduce(f64::max), ..*new }
+        };
+        if !outcome.quota.is_empty() {
+            usage.quota = outcome.quota.iter().map(fullest).collect();
+        }
         let mut flow = Ok(());
         match outcome.end {
             SessionEnd::Limited { resets_at } => {
@@ -175,9 +181,12 @@ impl Engines {
         flow
     }
 
-    /// The user says that it is worth trying again.
-    pub fn forgive(&self, shared: &Shared, name: &str) {
-        self.remember(shared, name, Usage::default());
+    /// The user says that it is worth trying again. Gives the end of the limit that this lifts.
+    pub fn forgive(&self, shared: &Shared, name: &str) -> Option<Millis> {
+        let Usage { limited_until, mut quota, .. } = self.usage(name);
+        quota.retain(|window| !window.overage);
+        self.remember(shared, name, Usage { quota, ..Usage::default() });
+        limited_until
     }
 
     fn remember(&self, shared: &Shared, name: &str, usage: Usage) {

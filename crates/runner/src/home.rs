@@ -67,6 +67,11 @@ impl Home {
         self.root.join("work").join("scratch").join(run)
     }
 
+    /// Copies of what a run's workers wrote and git ignores.
+    pub fn ignored(&self, run: &str) -> PathBuf {
+        self.root.join("work").join("ignored").join(run)
+    }
+
     /// Holds a run's worktrees.
     pub fn desks(&self, run: &str) -> PathBuf {
         self.root.join("work").join("runs").join(run)

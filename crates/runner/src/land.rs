@@ -1,5 +1,6 @@
 //! Landing a run's branch on the one that it started from.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use agentloop_host::git::{Prepared, Repo};
@@ -49,11 +50,17 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
     };
     let repo = shared.git()?.repo(git.repo.clone());
     let (tip, landed) = (repo.branch_tip(branch).await?, standing(&repo, run, origin).await?);
-    // Chats repeat their calls.
-    if status == Some(LandingStatus::Landed)
-        && landed.as_ref().is_some_and(|landed| tip.as_ref().is_none_or(|tip| *tip == landed.tip))
-    {
-        return Ok(());
+    let mut since = None;
+    if let Some(Landed { tip: earlier, commit }) = &landed {
+        let tip = tip.as_ref().unwrap_or(earlier);
+        if is_reverted(&repo, &git.base.commit, origin, earlier).await? {
+            since = Some(git.base.commit.as_str());
+        } else if status == Some(LandingStatus::Landed) && tip == earlier {
+            // Chats repeat their calls.
+            return Ok(());
+        } else if repo.is_ancestor(earlier, tip).await.unwrap_or(false) && !repo.is_ancestor(commit, tip).await? {
+            since = Some(earlier.as_str());
+        }
     }
     let tip = tip.ok_or_else(|| {
         Error::conflict(format!("The branch `{branch}` does not exist."), "There is nothing to land.")
@@ -61,13 +68,6 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
     let done = view.items.iter().filter(|item| item.status == ItemStatus::Done && item.checkpoint.is_some());
     let body: String = done.map(|item| format!("- {}\n", item.title)).collect();
     let subject = if squash { view.title.clone() } else { format!("Merge {branch}: {}", view.title) };
-    let mut since = None;
-    if let Some(Landed { tip: earlier, commit }) = &landed
-        && repo.is_ancestor(earlier, &tip).await.unwrap_or(false)
-        && !repo.is_ancestor(commit, &tip).await?
-    {
-        since = Some(earlier.as_str());
-    }
     let prepared = repo.prepare_landing(origin, &tip, since, squash, format!("{subject}\n\n{body}").trim_end()).await?;
 
     let green = matches!(view.status, Status::Done | Status::Passed | Status::Partial);
@@ -96,6 +96,15 @@ pub(crate) async fn standing(repo: &Repo, run: &Run, origin: &str) -> Result<Opt
     let Some(onto) = repo.branch_tip(origin).await? else { return Ok(None) };
     // git fails on a commit that it has collected.
     Ok(repo.is_ancestor(&landed.commit, &onto).await.unwrap_or(false).then_some(landed))
+}
+
+/// Whether `origin` has none of the change from `base` to `tip`, as after `git revert`.
+async fn is_reverted(repo: &Repo, base: &str, origin: &str, tip: &str) -> Result<bool> {
+    let (Some(onto), Ok(own)) = (repo.branch_tip(origin).await?, repo.changes(base, tip).await) else {
+        return Ok(false);
+    };
+    let left: HashSet<String> = repo.changes(base, &onto).await?.into_iter().map(|change| change.path).collect();
+    Ok(own.iter().all(|change| !left.contains(&change.path)))
 }
 
 async fn check_and_land(shared: &Arc<Shared>, run: &Arc<Run>, repo: &Repo, prepared: &Prepared) -> Result<()> {

@@ -1,5 +1,7 @@
 //! Clearing old runs, on request only.
 
+use std::path::PathBuf;
+
 use agentloop_host::git::Workspace;
 use agentloop_host::machine;
 use agentloop_loops::{Desk, Place};
@@ -8,6 +10,7 @@ use agentloop_protocol::{Doing, LandingStatus, Prune, Pruned, Result};
 use crate::budgets::within;
 use crate::land::standing;
 use crate::runner::Shared;
+use crate::shift::FRESH;
 use crate::spec::refs_of;
 use crate::{Runner, now};
 
@@ -36,9 +39,13 @@ async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
         return Ok(false);
     }
     let home = &shared.home;
-    let holds_files = |folder| std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
+    // The worktree in which a crash left a landing's check holds nobody's work.
+    let holds_files = |folder: PathBuf| {
+        std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| entry.path() != home.worktree(id, FRESH))
+    };
     let spec = shared.spec(id).ok();
-    let mut unique = spec.is_none() || holds_files(home.scratch(id)) || holds_files(home.desks(id));
+    let mut unique =
+        spec.is_none() || [home.scratch(id), home.ignored(id), home.desks(id)].into_iter().any(holds_files);
     let (mut repo, mut refs) = (None, Vec::new());
     if let Some((spec, git)) =
         spec.as_ref().and_then(|spec| Some((spec, spec.git.as_ref()?))).filter(|(_, git)| git.repo.common_dir.exists())
@@ -53,10 +60,8 @@ async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
         if let Some(branch) = git.branch.as_ref().filter(|_| spec.brief.place == Place::Worktree)
             && let Some(tip) = repo.branch_tip(branch).await?
         {
-            // With an empty branch, files that git ignores may be all that the run made.
-            let empty = tip == git.base.commit;
-            let mut merged = empty && !refs.iter().any(|name| name.contains("/ignored-"));
-            if let Some(origin) = git.origin.as_ref().filter(|_| !empty)
+            let mut merged = tip == git.base.commit;
+            if let Some(origin) = git.origin.as_ref().filter(|_| !merged)
                 && let Some(onto) = repo.branch_tip(origin).await?
             {
                 merged = repo.is_ancestor(&tip, &onto).await?;
@@ -77,14 +82,13 @@ async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
         return Ok(true);
     }
     if let Some(repo) = repo {
-        if let Some(left) =
-            Workspace::open(&repo, &home.worktree(id, Desk::Main), &home.private(id, Desk::Main), &[]).await?
-        {
-            left.remove().await?;
+        let slots = spec.iter().flat_map(|spec| spec.slots());
+        for desk in slots.chain([Desk::Main, FRESH]).filter(|desk| home.private(id, *desk).exists()) {
+            Workspace::discard(&repo, &home.worktree(id, desk), &home.private(id, desk)).await?;
         }
         repo.delete_refs(&refs).await?;
     }
-    for folder in [home.desks(id), home.scratch(id), home.records(id)] {
+    for folder in [home.desks(id), home.scratch(id), home.ignored(id), home.records(id)] {
         machine::remove_tree(&folder).doing(format_args!("remove {}", folder.display()))?;
     }
     let id = id.to_owned();

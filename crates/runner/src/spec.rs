@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use agentloop_host::git::RepoPlace;
-use agentloop_loops::{Brief, Checkpoint, Place};
+use agentloop_loops::{Brief, Checkpoint, Desk, Place};
 use agentloop_protocol::{Kind, Role};
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +82,11 @@ pub(crate) fn refs_of(run: &str) -> String {
 }
 
 impl Spec {
+    /// The desks that it may have beside the main one. A metric loop has no parallel workers, but measures in the first.
+    pub fn slots(&self) -> impl Iterator<Item = Desk> + use<> {
+        (0..self.brief.max_workers.max(1)).map(Desk::Slot)
+    }
+
     /// Whether a run that ends at `head` has work to land, and a branch to land it on.
     pub fn can_land(&self, head: &Checkpoint) -> bool {
         self.brief.place == Place::Worktree

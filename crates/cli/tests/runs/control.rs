@@ -159,6 +159,7 @@ async fn sessions_that_die_before_they_give_a_cost_still_count_toward_the_cap() 
     let (daemon, _repo) = shop(&format!("echo '{usage}'; exit 9"), &[]).await;
     let run = daemon.run("dispatch_task", json!({"prompt": "Go", "maxCostUsd": 1})).await;
     assert_eq!((run.status, daemon.story(), run.cost_usd), (Status::Incomplete, "w w".into(), None));
+    assert!(daemon.mcp.refusal("control_run", json!({"id": run.id, "action": "resume"})).await.contains("$1.20"));
 }
 
 #[tokio::test]

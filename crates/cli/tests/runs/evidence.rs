@@ -242,9 +242,15 @@ async fn ignored_text_that_a_worker_wrote_is_shown_to_the_critic_and_kept() {
         echo x >node_modules/x.js; echo more >>.env; report done; }";
     let (daemon, repo) = shop(script, &[(".gitignore", "out/\n.env\n"), (".worktreeinclude", ".env")]).await;
     repo.write(".env", "secret");
-    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Write a report."})).await;
+    let verify = "test ! -d out || cp .env out/checked";
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Write a report.", "verify": verify})).await;
     assert!(daemon.sessions()[1].prompt.contains("output): out/report.md."));
-    let kept = repo.git(&["for-each-ref", "--format=%(refname)", "refs/agentloop/*/ignored-*"]);
-    assert_eq!(repo.git(&["diff", "--name-only", branch(&run), &kept]), "out/report.md");
-    assert!(run.notes.iter().any(|note| note.contains(&kept)));
+    let kept = Repo { path: daemon.home.join("work/ignored").join(&run.id) };
+    let copies = ["out/report.md", "out/a.o", "out/checked", "node_modules/x.js", ".env"].map(|path| kept.read(path));
+    assert_eq!(copies, [Some("ours\n".into()), None, None, None, None]);
+    assert!(
+        run.notes.iter().any(|note| note.contains("such as out/report.md, are copied")) && !repo.keeps("out/report.md")
+    );
+    repo.git(&["merge", "-q", branch(&run)]);
+    assert_eq!(daemon.api("prune", Some(json!({"olderThanDays": 0}))).await.unwrap()["kept"], json!([run.id]));
 }

@@ -276,5 +276,5 @@ async fn a_cancelled_workers_edits_are_kept_and_come_back_with_a_resume() {
     daemon.control(&id, "resume").await;
     let run = daemon.ended(&id).await;
     assert_eq!((run.status, items(&run), daemon.story()), (Status::Passed, vec![(Done, 1)], "s w1 w1 c1".into()));
-    assert!(repo.show(branch(&run), "half").is_some() && daemon.sessions()[2].prompt.contains("perhaps half done"));
+    assert!(repo.show(branch(&run), "half").is_some() && daemon.sessions()[2].prompt.contains("unfinished edits"));
 }

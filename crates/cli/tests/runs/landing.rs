@@ -97,7 +97,7 @@ async fn a_landing_that_the_user_undid_neither_counts_as_merged_nor_stands_in_fo
 }
 
 #[tokio::test]
-async fn a_run_that_went_on_after_a_squash_lands_the_rest() {
+async fn a_run_that_went_on_after_a_squash_or_was_reverted_lands_again() {
     let (daemon, repo) = shop("", &[("PLAN.md", TWO_ITEMS)]).await;
     repo.git(&["config", "user.name", "Ann"]);
     repo.git(&["config", "user.email", "ann@example.com"]);
@@ -107,6 +107,9 @@ async fn a_run_that_went_on_after_a_squash_lands_the_rest() {
     daemon.control(&run.id, "resume").await;
     daemon.ended(&run.id).await;
     assert_eq!(land(&daemon, &run.id, true).await.status, LandingStatus::Landed);
+    assert_eq!(repo.git(&["diff", "main", branch(&run)]), "");
+    repo.git(&["revert", "--no-edit", "HEAD", "HEAD^"]);
+    land(&daemon, &run.id, false).await;
     assert_eq!(repo.git(&["diff", "main", branch(&run)]), "");
     assert_eq!(daemon.api("prune", Some(json!({"olderThanDays": 0}))).await.unwrap()["runs"], json!([run.id]));
 }

@@ -197,3 +197,32 @@ async fn a_scope_that_covers_the_evaluator_is_pointed_out() {
         assert_eq!(dry["notes"].to_string().contains("Workers may edit `eval.sh`"), warned);
     }
 }
+
+#[tokio::test]
+async fn under_noise_a_new_checkout_must_still_reach_the_threshold() {
+    let script = "once first && echo fast >>value || echo 2900 >value; report done";
+    let (daemon, _repo) = shop(script, &[FILES, &[("value", "5000\n")]].concat()).await;
+    let command = "grep fast value && echo 3000 >built.log && exit 1; echo >>runs.log
+        echo METRIC cost=$(($(head -1 value) * ($(cat built.log || echo 6000) / 1000) / 6 + $(wc -l <runs.log) % 3))";
+    let more = json!({"evalCommand": command, "threshold": 1500, "maxIterations": 2});
+    let run = daemon.run("start_metric_loop", arguments(more)).await;
+    assert_eq!((run.status, run.loop_status.unwrap().best.map(|best| best as u32 / 10)), (Status::Maxed, Some(290)));
+}
+
+#[tokio::test]
+async fn a_best_that_a_new_checkout_cannot_measure_is_reverted_and_the_loop_goes_on() {
+    let script = "case $(count workers) in 1) echo writes;; 2) echo reads;; 3) echo 40;; esac >value; report done";
+    let (daemon, repo) = shop(script, FILES).await;
+    let command = "set -e; n=$(head -1 value)
+        case $n in writes) echo 1 >table.log; exit 1;; reads) n=$(cat table.log);; esac; echo METRIC cost=$n";
+    let run = daemon.run("start_metric_loop", arguments(json!({"evalCommand": command, "threshold": 50}))).await;
+    assert_eq!((run.status, repo.show(branch(&run), "value").unwrap()), (Status::Passed, "40".into()));
+    assert!(repo.subjects(branch(&run))[2].starts_with("revert:") && daemon.sessions()[2].prompt.contains("table.log"));
+}
+
+#[tokio::test]
+async fn the_evaluation_may_use_what_the_check_builds() {
+    let (daemon, _repo) = shop(&writes("40"), FILES).await;
+    let more = json!({"verify": "head -1 value >built.log", "evalCommand": "echo METRIC cost=$(cat built.log)", "threshold": 50});
+    assert_eq!(daemon.run("start_metric_loop", arguments(more)).await.status, Status::Passed);
+}

@@ -20,7 +20,7 @@ async fn a_usage_limit_holds_every_run_on_the_engine_frees_the_slot_and_survives
     assert!(until > waiting.created_at + 3_000_000 && reason(&waiting).contains("usage limit"));
 
     daemon.control(&first, "resume").await;
-    assert_eq!(daemon.ended(&first).await.status, Status::Done);
+    assert_eq!((daemon.ended(&first).await.status, daemon.ended(&second).await.status), (Status::Done, Status::Done));
 }
 
 #[tokio::test]
@@ -54,6 +54,24 @@ async fn a_quota_reserve_makes_only_its_own_run_wait() {
     let id = daemon.launch("start_loop", json!({"project": "shop", "plan": TWO_ITEMS, "quotaReserve": 10})).await;
     assert!(reason(&daemon.reaches(&id, Status::Waiting).await).contains("92%") && daemon.story() == "w1");
     assert_eq!(daemon.run("dispatch_task", json!({"prompt": "Go"})).await.status, Status::Done);
+}
+
+#[tokio::test]
+async fn a_quota_reserve_waits_for_its_last_full_window_whatever_resumes_or_reports_late() {
+    let report = |week: f64| {
+        let windows = json!({"a": {"utilization": 0.96, "resetsAt": 4e9}, "b": {"utilization": week, "resetsAt": 5e9}});
+        format!("echo '{}'", json!({"type": "rate_limit_event", "rate_limit_info": {"unifiedWindows": windows}}))
+    };
+    let (daemon, _repo) = shop(&format!("once first && {} || {}", report(0.9), report(0.5)), &[]).await;
+    for prompt in ["Now", "Late"] {
+        daemon.run("dispatch_task", json!({"prompt": prompt})).await;
+    }
+    let id = daemon.launch("dispatch_task", json!({"prompt": "Go", "quotaReserve": 20})).await;
+    daemon.reaches(&id, Status::Waiting).await;
+    daemon.control(&id, "resume").await;
+    assert_eq!(daemon.reaches(&id, Status::Waiting).await.until, Some(5_000_000_000_000));
+    daemon.mcp.call("control_run", json!({"id": id, "action": "resume", "quotaReserve": 0})).await;
+    assert_eq!((daemon.ended(&id).await.status, daemon.story()), (Status::Done, "w w w".into()));
 }
 
 #[tokio::test]

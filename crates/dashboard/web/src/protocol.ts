@@ -276,7 +276,7 @@ autoCheckpoint?: boolean,
  */
 goal?: string,
 /**
- * Prints `METRIC name=number`.
+ * Builds what it measures, and prints `METRIC name=number`.
  */
 evalCommand?: string,
 /**

@@ -195,11 +195,14 @@ impl Stream {
         let used_up = windows().filter(|window| &*window.status == "rejected");
         self.rejected = (&*info.status == "rejected" && !overage).then(|| used_up.filter_map(Window::reset).max());
 
-        let measured = windows().filter_map(|window| Some((window.utilization? * 100.0, window.reset())));
-        let fullest = measured.max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        if fullest.is_some() || overage {
-            let resets_at = fullest.and_then(|(_, reset)| reset).or(info.reset());
-            self.tally.outcome.quota = Some(Quota { used_percent: fullest.map(|(used, _)| used), resets_at, overage });
+        let used = |window: &Window| window.utilization.map(|share| share * 100.0);
+        let measured = windows().filter(|window| window.utilization.is_some());
+        let measured = measured.map(|it| Quota { used_percent: used(it), resets_at: it.reset(), overage: false });
+        let resets_at = info.reset().or_else(|| windows().filter_map(Window::reset).min());
+        let paid = overage.then_some(Quota { used_percent: None, resets_at, overage });
+        let quota: Vec<Quota> = measured.chain(paid).collect();
+        if !quota.is_empty() {
+            self.tally.outcome.quota = quota;
         }
         if overage && !self.allow_overage {
             self.abandon = Some(SessionEnd::Blocked(Error::unavailable(

@@ -111,12 +111,13 @@ fn a_rejected_key_is_not_waited_out() {
 }
 
 #[test]
-fn quota_is_the_fullest_window_and_overage_stops_a_session_unless_allowed() {
+fn quota_has_each_window_and_overage_stops_a_session_unless_allowed() {
     let healthy = limits(json!({ "status": "allowed", "overageStatus": "rejected", "unifiedWindows": {
         "day": { "utilization": 0.25, "resetsAt": 1 }, "week": { "utilization": 0.75, "resetsAt": 2 } } }));
     let outcome = play("claude", &[healthy, success("Done.")]).outcome();
     assert_eq!(outcome.end, SessionEnd::Finished);
-    assert_eq!(outcome.quota, Some(Quota { used_percent: Some(75.0), resets_at: Some(2000), overage: false }));
+    let window = |used, reset| Quota { used_percent: Some(used), resets_at: Some(reset), overage: false };
+    assert_eq!(outcome.quota, [window(25.0, 1000), window(75.0, 2000)]);
 
     let paying = [limits(json!({ "status": "rejected", "isUsingOverage": true }))];
     let mut bench = Bench::new();
@@ -125,7 +126,7 @@ fn quota_is_the_fullest_window_and_overage_stops_a_session_unless_allowed() {
     bench.config.billing.allow_overage = true;
     let played = bench.play("claude", &paying);
     assert!(!played.reader.finished());
-    assert!(played.outcome().quota.unwrap().overage);
+    assert!(played.outcome().quota[0].overage);
 }
 
 #[test]

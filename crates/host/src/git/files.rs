@@ -94,7 +94,7 @@ impl Files {
         self.write().offline().args(["read-tree", "--reset", "-u", "--end-of-options", tree]).run().await
     }
 
-    pub async fn write_tree(&mut self) -> Result<String> {
+    async fn write_tree(&mut self) -> Result<String> {
         let tree = match self.tree.take() {
             Some(tree) => tree,
             None => self.write().args(["write-tree"]).line().await?,

@@ -27,8 +27,8 @@ pub struct Prepared {
 }
 
 impl Repo {
-    /// Fast-forwards if it can. A squash is authored by the user. `since` is an ancestor of `from` whose work `into`
-    /// has from an earlier squash.
+    /// Fast-forwards if it can. A squash is authored by the user. `since` is the ancestor of `from` up to which `into`
+    /// has its work, where a squash or a revert hides that from git.
     pub async fn prepare_landing(
         &self,
         into: &str,

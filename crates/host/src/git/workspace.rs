@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::beneath::Dir;
-use super::browse::{SNIFFED_BYTES, is_binary};
+use super::browse::is_binary;
 use super::command::{fields, terminated};
 use super::excludes::Excludes;
 use super::files::{Files, unwedged};
@@ -28,7 +28,7 @@ const SUBMODULE_INDEXES: &str = "submodules";
 const MANIFEST: &str = "worktree.json";
 
 // Past these, ignored files are taken for a build's output.
-const LEFT_OUT_BYTES: u64 = 256 << 10;
+const LEFT_OUT_BYTES: usize = 256 << 10;
 const LEFT_OUT_FILES: usize = 100;
 
 #[derive(Serialize, Deserialize)]
@@ -172,31 +172,20 @@ impl Workspace {
     }
 
     /// Small text files, written after `time`, that the last snapshot left out. Those nearest the root come first.
-    pub async fn left_out_since(&self, time: SystemTime) -> Result<Vec<String>> {
+    pub async fn left_out_since(&self, time: SystemTime) -> Result<Vec<(String, Vec<u8>)>> {
         let (mut paths, root) = (self.contents.lock().await.files.left_out().await?, self.root.clone());
-        let pick = move || {
-            let is_new_text = |path: &String| {
-                let file = Dir::open(&root)?.into_file(Path::new(path))?;
-                let facts = file.metadata()?;
-                let wanted = facts.modified()? > time && (1..=LEFT_OUT_BYTES).contains(&facts.len());
-                std::io::Result::Ok(wanted && !is_binary(&start_of(file, SNIFFED_BYTES)?))
+        let read = move || {
+            let new_text = |path: String| {
+                let file = Dir::open(&root).ok()?.into_file(Path::new(&path)).ok()?;
+                let facts = file.metadata().ok()?;
+                let wanted = facts.modified().ok()? > time && (1..=LEFT_OUT_BYTES as u64).contains(&facts.len());
+                let bytes = wanted.then(|| start_of(file, LEFT_OUT_BYTES))?.ok()?;
+                (!is_binary(&bytes)).then_some((path, bytes))
             };
             paths.sort_by_cached_key(|path| path.matches('/').count());
-            Ok(paths.into_iter().filter(|path| is_new_text(path).unwrap_or(false)).take(LEFT_OUT_FILES).collect())
+            Ok(paths.into_iter().filter_map(new_text).take(LEFT_OUT_FILES).collect())
         };
-        disk::blocking("look at the workspace's ignored files", pick).await
-    }
-
-    /// `tree` with these files added, whatever the ignore rules say.
-    pub async fn tree_with(&self, tree: &str, paths: &[String]) -> Result<String> {
-        let scratch = self.checkout.scratch()?;
-        let mut files = Files::new(self.checkout.clone(), scratch.path().join(INDEX), tree);
-        let work = async {
-            files.reset_index().await?;
-            files.add(&paths.iter().map(|path| path.clone().into_bytes()).collect::<Vec<_>>()).await?;
-            files.write_tree().await
-        };
-        unwedged(&self.root, work).await
+        disk::blocking("look at the workspace's ignored files", read).await
     }
 
     /// Without this, the next checkpoint would undo what the user has committed outside the project's folder.

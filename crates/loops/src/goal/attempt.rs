@@ -13,7 +13,7 @@ use crate::items::number;
 use crate::judge::{self, NO_VERDICT, Ruling, critic, exhibit};
 use crate::parse::ReportStatus;
 use crate::prompt::Prompt;
-use crate::work::{Handover, INTERRUPTED, RULES, Turn, Work};
+use crate::work::{Handover, RULES, Turn, Work};
 use crate::{Context, Desk, Flow, State};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -97,7 +97,6 @@ impl Goal {
             let (item, number) = (&mut self.items.0[attempt.index], number(attempt.index));
             let name = format!("unfinished-item-{number}-{}", &tree[..8]);
             item.view.checkpoint = cx.keep(tree, &name, &format!("unfinished: {}", item.view.title)).await?;
-            item.feedback = format!("{}\n{INTERRUPTED}", item.feedback.trim_end_matches(INTERRUPTED));
             cx.note(format!("The unfinished work on item {number} is kept under the run's refs, as {name}."));
         }
         Ok(())
@@ -127,11 +126,15 @@ impl Goal {
                 Stage::Working(Handover::default())
             }
             Stage::Working(mut handover) => {
+                let shelved = item.view.checkpoint.as_ref().map(|commit| {
+                    format!("`git show {commit}` has them. They are in this folder too, unless they no longer apply.")
+                });
                 let prompt = Prompt::new(cx, &[include_str!("../../prompts/goal-worker.md"), RULES])
                     .standing("The goal", &brief.text, "GOAL.md")
                     .standing("Context", &brief.background, "CONTEXT.md")
                     .section("Your item", &self.describe(brief, attempt.index))
                     .section("Your task, from the supervisor", &attempt.task)
+                    .section("An earlier worker's unfinished edits", &shelved.unwrap_or_default())
                     .evidence("The checks at present", &self.gates.for_agents())
                     .evidence("Why the last attempt at this item did not land", &item.feedback);
                 let Some(mut work) = turn.work(cx, prompt, &mut handover).await? else {

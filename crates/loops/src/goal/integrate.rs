@@ -129,7 +129,7 @@ impl Goal {
             cx.restore(Desk::Main, &cx.head().tree).await?;
         } else {
             self.gates = Gates::with(check);
-            self.gates.holdout = cx.holdout().await?;
+            self.gates.holdout = cx.holdout(Desk::Main).await?;
             let (superseded, withheld): (Vec<_>, _) =
                 std::mem::take(&mut self.withheld).into_iter().partition(|held| landed.contains(&held.index));
             self.withheld = withheld;

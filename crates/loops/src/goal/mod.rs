@@ -25,7 +25,7 @@ use self::withheld::Withheld;
 use crate::gates::Gates;
 use crate::items::{Item, Items};
 use crate::work::Handover;
-use crate::{Brief, Context, Flow, Step};
+use crate::{Brief, Context, Desk, Flow, Step};
 
 /// Iterations in a row with no commit, after which the loop is stuck.
 const IDLE_ITERATIONS: u32 = 3;
@@ -76,7 +76,7 @@ impl Goal {
         match self.phase.clone() {
             Phase::Baseline => {
                 self.gates = Gates::baseline(cx).await?;
-                self.gates.holdout = cx.holdout().await?;
+                self.gates.holdout = cx.holdout(Desk::Main).await?;
                 self.failing = self.gates.holdout.iter().flat_map(|holdout| holdout.failing.clone()).collect();
                 self.phase = Phase::Next;
             }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::gates::{bounded, describe};
+use crate::gates::{self, bounded, describe};
 use crate::noise::{Decision, Gauge, Next, Side, Trial};
 use crate::work::Work;
 use crate::{Context, Desk, Flow, MetricBrief, parse};
 
 /// No agent works here, so nothing that one built or left among ignored files is measured.
-const BENCH: Desk = Desk::Slot(0);
+pub(super) const BENCH: Desk = Desk::Slot(0);
 /// A noisy best is borne out by any of this many samples that falls short by less than this many standard deviations.
 const RETRIAL: (usize, f64) = (3, 3.0);
 
@@ -41,8 +41,14 @@ async fn sample(cx: &dyn Context, metric: &MetricBrief, tree: &str) -> Flow<Resu
     })
 }
 
-pub(super) async fn baseline(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(Gauge, Others), String>> {
+/// The check runs first, as it does for each change, since the evaluation may use what it builds.
+async fn renew_bench(cx: &dyn Context) -> Flow<()> {
     cx.renew(BENCH).await?;
+    gates::verify(cx, BENCH).await.map(drop)
+}
+
+pub(super) async fn baseline(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(Gauge, Others), String>> {
+    renew_bench(cx).await?;
     let mut samples = Vec::new();
     loop {
         let (value, others) = match sample(cx, metric, &cx.head().tree).await? {
@@ -81,18 +87,26 @@ pub(super) async fn trial(
     }
 }
 
-/// Whether a new worktree gives the best too, since an incremental build can keep what a discarded change made.
-pub(super) async fn best_holds(cx: &dyn Context, metric: &MetricBrief, gauge: &Gauge, baseline: f64) -> Flow<bool> {
-    cx.renew(BENCH).await?;
-    // Under noise, a machine that has drifted since may take away up to half of the gain.
-    let slack = gauge.noise().map(|sd| (RETRIAL.1 * sd).max((gauge.best() - baseline).abs() / 2.0));
+pub(super) enum Retrial {
+    Holds,
+    FallsShort,
+    Fails(String),
+}
+
+/// Measures the best again, in a new worktree.
+pub(super) async fn retrial(cx: &dyn Context, metric: &MetricBrief, gauge: &Gauge, baseline: f64) -> Flow<Retrial> {
+    renew_bench(cx).await?;
+    // Under noise, a machine that has drifted since may take away half of the gain, if that still meets the threshold.
+    let spare = metric.threshold.map_or(f64::INFINITY, |threshold| gauge.shortfall(threshold));
+    let slack = gauge.noise().map(|sd| RETRIAL.1 * sd + spare.min((gauge.best() - baseline).abs() / 2.0));
     for _ in 0..slack.map_or(1, |_| RETRIAL.0) {
-        let Ok((value, _)) = sample(cx, metric, &cx.head().tree).await? else { break };
-        if gauge.shortfall(value) <= slack.unwrap_or(0.0) {
-            return Ok(true);
+        match sample(cx, metric, &cx.head().tree).await? {
+            Ok((value, _)) if gauge.shortfall(value) <= slack.unwrap_or(0.0) => return Ok(Retrial::Holds),
+            Ok(_) => {}
+            Err(why) => return Ok(Retrial::Fails(why)),
         }
     }
-    Ok(false)
+    Ok(Retrial::FallsShort)
 }
 
 /// A value without the noise of floating point: whole numbers in full, others to six significant digits.

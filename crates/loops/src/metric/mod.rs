@@ -15,8 +15,8 @@ use agentloop_protocol::{CheckResult, Cycle, Direction, Error, LoopStatus, Outco
 use serde::{Deserialize, Serialize};
 
 use self::effort::Effort;
-use self::measure::{Measured, figure};
-use crate::gates::{Gates, describe};
+use self::measure::{BENCH, Measured, Retrial, figure};
+use crate::gates::{self, Gates, describe};
 use crate::noise::{Gauge, Keep};
 use crate::parse::ReportStatus;
 use crate::prompt::Prompt;
@@ -36,8 +36,8 @@ pub struct Metric {
     effort: Effort,
     /// It has kept a change for being better, not merely simpler.
     gained: bool,
-    /// The best has not been measured in a new worktree.
-    unproved: bool,
+    /// The tree that was last measured in a new worktree.
+    proved: String,
     handover: Handover,
     digest: Vec<String>,
 }
@@ -93,7 +93,7 @@ impl Metric {
         cx.record(Cycle { number, title, outcome, value: Some(best), metrics: others, checkpoint, ..Cycle::default() });
         let first = *self.baseline.get_or_insert(best);
         self.gained &= if metric.direction == Direction::Higher { best > first } else { best < first };
-        (self.gauge, self.unproved, self.phase) = (Some(gauge), false, Phase::Next);
+        (self.gauge, self.proved, self.phase) = (Some(gauge), cx.head().tree, Phase::Next);
         Ok(Step::Continue)
     }
 
@@ -103,12 +103,7 @@ impl Metric {
             Some(threshold) => gauge.reached(threshold),
             None => self.gained && (spent || self.effort.is_exhausted()),
         };
-        if reached
-            && std::mem::take(&mut self.unproved)
-            && !measure::best_holds(cx, metric, gauge, self.baseline.unwrap_or_default()).await?
-        {
-            let best = figure(gauge.best());
-            cx.note(format!("A new checkout did not give the best of {best}, so the branch was measured afresh."));
+        if reached && !self.prove(cx, metric, gauge).await? {
             self.doubt();
             return Ok(Step::Continue);
         }
@@ -132,6 +127,31 @@ impl Metric {
             self.phase = Phase::Work;
             Step::Continue
         })
+    }
+
+    /// Whether a new worktree gives the best too, since a build can keep what a discarded change made.
+    async fn prove(&mut self, cx: &dyn Context, metric: &MetricBrief, gauge: &Gauge) -> Flow<bool> {
+        if self.proved == cx.head().tree {
+            return Ok(true);
+        }
+        let best = figure(gauge.best());
+        match measure::retrial(cx, metric, gauge, self.baseline.unwrap_or_default()).await? {
+            Retrial::Holds => {
+                self.proved = cx.head().tree;
+                return Ok(true);
+            }
+            Retrial::FallsShort => {
+                cx.note(format!("A new checkout did not give the best of {best}, so the branch was measured afresh."));
+            }
+            Retrial::Fails(why) => {
+                cx.note(format!("The best of {best} cannot be measured in a new checkout, so it was reverted."));
+                cx.checkpoint(&self.proved, &format!("revert: a new checkout cannot be measured\n\n{why}")).await?;
+                cx.restore(Desk::Main, &self.proved).await?;
+                self.digest
+                    .push(format!("The kept changes were reverted. In a new checkout: {}", text::ends(&why, 500)));
+            }
+        }
+        Ok(false)
     }
 
     async fn work(&mut self, cx: &dyn Context, metric: &MetricBrief, gauge: &Gauge) -> Flow<()> {
@@ -171,7 +191,8 @@ impl Metric {
     }
 
     async fn measure(&mut self, cx: &dyn Context, metric: &MetricBrief, gauge: &Gauge, work: Work) -> Flow<()> {
-        let check = self.gates.verify(cx, &work.tree).await?;
+        cx.restore(BENCH, &work.tree).await?;
+        let check = gates::verify(cx, BENCH).await?;
         let measured = match check.as_ref().filter(|check| !check.passed) {
             Some(check) => Err(format!("The check {}", describe(check))),
             None => measure::trial(cx, metric, gauge, &work).await?,
@@ -197,7 +218,8 @@ impl Metric {
         let mut cycle =
             Cycle { check: check.clone(), value: Some(decision.value), metrics: others, ..Cycle::default() };
         if decision.keep.is_some() {
-            cycle.holdout = cx.holdout().await?;
+            cx.restore(BENCH, &work.tree).await?;
+            cycle.holdout = cx.holdout(BENCH).await?;
             if let Some(holdout) = cycle.holdout.clone().filter(|holdout| holdout.failed > 0) {
                 return self.discard(cx, &work, &format!("{holdout}."), cycle).await;
             }
@@ -215,7 +237,7 @@ impl Metric {
         self.gates = Gates::with(check);
         self.gates.holdout.clone_from(&cycle.holdout);
         self.gained |= keep == Keep::Better;
-        (self.effort, self.unproved) = (Effort::default(), true);
+        self.effort = Effort::default();
         let why = if keep == Keep::Better { "better" } else { "as good, with less code" };
         self.log(cx, &work, &format!("Kept: {why} ({old} to {new})."), cycle);
         Ok(())

@@ -22,7 +22,7 @@ use crate::items::{Item, Items, number};
 use crate::judge::{self, NO_VERDICT, Ruling};
 use crate::parse::{PlanItem, ReportStatus, Verdict};
 use crate::work::{Handover, Turn, Work};
-use crate::{Brief, Context, Flow, Place, Step};
+use crate::{Brief, Context, Desk, Flow, Place, Step};
 
 /// Where the first item of a research loop puts its sources.
 const SOURCES: &str = "SOURCES.md";
@@ -140,7 +140,7 @@ impl Plan {
             }
             _ if !matches!(attempt.job, Job::Item(_)) => {
                 // These jobs start from closed items, so the holdout can decide before a critic is paid for.
-                let holdout = cx.holdout().await?.filter(|holdout| holdout.failed > 0);
+                let holdout = cx.holdout(Desk::Main).await?.filter(|holdout| holdout.failed > 0);
                 holdout.map(|holdout| Ruling::against(format!("{holdout}.")))
             }
             _ => None,
@@ -220,12 +220,16 @@ impl Plan {
 fn gathers_sources(item: &PlanItem) -> bool {
     let title = item.title.to_lowercase();
     format!("{}{}", item.title, item.detail).contains(SOURCES)
-        && ["gather", "collect", "find", "list"].iter().any(|verb| title.starts_with(verb))
+        && ["gather", "collect", "compile", "find", "list"].iter().any(|verb| title.starts_with(verb))
 }
 
 async fn lacks_sources(cx: &dyn Context, work: &Work) -> Flow<bool> {
-    let has_tree = cx.brief().research && cx.brief().place != Place::Folder;
-    Ok(has_tree && cx.read_file(&work.tree, SOURCES).await?.is_none_or(|bytes| bytes.trim_ascii().is_empty()))
+    if !cx.brief().research || cx.brief().place == Place::Folder {
+        return Ok(false);
+    }
+    let changes = cx.changes(&cx.head().tree, &work.tree).await?;
+    let written = changes.iter().map(|change| change.path.as_str()).find(|path| path.ends_with(SOURCES));
+    Ok(cx.read_file(&work.tree, written.unwrap_or(SOURCES)).await?.is_none_or(|bytes| bytes.trim_ascii().is_empty()))
 }
 
 /// Whether a try is worth a critic's session, or has failed on the check's evidence alone.

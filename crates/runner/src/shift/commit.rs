@@ -144,16 +144,13 @@ impl Shift {
         if self.run.record(|record| record.ending.is_some()) {
             return Ok(());
         }
-        if self.run.record(|record| record.unsettled) {
+        if self.run.record(|record| record.unsettled && record.outside != Outside::Found) {
             self.settle().await?;
         }
         if self.spec.brief.place == Place::Worktree {
             let desks = self.pin_desks().await?;
             state.shelve(self, &desks).await?;
             for (desk, tree) in desks {
-                if desk == Desk::Main || self.spec.kind == Kind::Goal {
-                    self.keep_ignored(desk).await?;
-                }
                 if desk == Desk::Main && tree != self.head().tree {
                     let name = format!("unfinished-{}", now() / 1_000);
                     self.keep(&tree, &name, &format!("unfinished: {}", self.spec.brief.title)).await?;

@@ -61,8 +61,8 @@ impl Context for Shift {
         self.check_on(desk, command).await
     }
 
-    async fn holdout(&self) -> Flow<Option<HoldoutResult>> {
-        self.holdout_on(Desk::Main).await
+    async fn holdout(&self, desk: Desk) -> Flow<Option<HoldoutResult>> {
+        self.holdout_on(desk).await
     }
 
     async fn prove(&self) -> Flow<Option<Proof>> {

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use agentloop_host::git::{Repo, Workspace, memory};
 use agentloop_host::machine;
 use agentloop_loops::{Context, Desk, Flow, MEMORY, Place};
-use agentloop_protocol::{Doing, Result, text};
+use agentloop_protocol::Result;
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 
 use super::Shift;
 use super::proof::FRESH;
 use crate::home::desk_name;
+use crate::lock;
 use crate::spec::refs_of;
-use crate::{lock, now};
 
 /// Each desk has a lock of its own, and no holder of one takes another.
 pub(super) type Seat = Arc<tokio::sync::Mutex<Option<OpenDesk>>>;
@@ -112,9 +112,7 @@ impl Shift {
     /// Opens the desks that earlier shifts left, and makes none. One whose setup did not finish holds nobody's work.
     pub(super) async fn find_desks(&self) -> Flow<()> {
         self.discard(FRESH).await?;
-        // A metric loop has no parallel workers, but measures in the first slot.
-        let slots = (0..self.spec.brief.max_workers.max(1)).map(Desk::Slot);
-        for desk in std::iter::once(Desk::Main).chain(slots) {
+        for desk in std::iter::once(Desk::Main).chain(self.spec.slots()) {
             let mut seat = self.seat(desk).lock_owned().await;
             if seat.is_none() && !self.is_unready(desk) {
                 *seat = self.reopen(desk).await?;
@@ -152,24 +150,6 @@ impl Shift {
             }
         }
         Ok(trees)
-    }
-
-    /// Commits the text files that a desk has gained since its setup and that no snapshot holds, such as a report
-    /// under an ignored `out/`.
-    pub(super) async fn keep_ignored(&self, name: Desk) -> Flow<()> {
-        let (Some(desk), Ok(ready)) = (self.opened(name).await, self.ready_file(name).metadata()) else {
-            return Ok(());
-        };
-        let (Some(workspace), Some((_, git))) = (&desk.workspace, self.git()) else { return Ok(()) };
-        let paths = workspace.left_out_since(ready.modified().doing("read a file's time")?).await?;
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let name = format!("ignored-{}-{}", desk_name(name), now() / 1_000);
-        self.keep(&workspace.tree_with(&self.head().tree, &paths).await?, &name, "files that git ignores").await?;
-        let shown = text::list(&paths.iter().map(|path| git.shown(path)).collect::<Vec<_>>(), 5);
-        self.note(format!("Files that git ignores are kept as {}{name}: {shown}.", refs_of(&self.run.id)));
-        Ok(())
     }
 
     fn desk_names(&self) -> Vec<Desk> {

@@ -5,6 +5,7 @@ mod commit;
 mod context;
 mod desk;
 mod holdout;
+mod ignored;
 mod outside;
 mod proof;
 mod session;
@@ -23,7 +24,8 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::commit::confinement;
 use self::desk::Seat;
-use self::session::Tally;
+pub(crate) use self::proof::FRESH;
+pub(crate) use self::session::Tally;
 use crate::record::{Ending, Outside, Position};
 use crate::run::{Draft, Run};
 use crate::runner::Shared;

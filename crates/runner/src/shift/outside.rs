@@ -53,7 +53,9 @@ impl Shift {
         }
         if unsettled && outside != Outside::Accepted {
             self.guard_branch().await?;
-            self.guard_downtime(&tree).await?;
+            if git.branch.is_some() {
+                self.guard_downtime(&tree).await?;
+            }
             return self.settle().await.map(drop);
         }
         let stored = lock(&self.pending).position.tree.clone();

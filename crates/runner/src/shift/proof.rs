@@ -7,7 +7,7 @@ use super::{Shift, into_error};
 use crate::lock;
 
 /// No goal loop has this many workers.
-pub(super) const FRESH: Desk = Desk::Slot(99);
+pub(crate) const FRESH: Desk = Desk::Slot(99);
 
 impl Shift {
     /// A pass must not rest on ignored files or empty folders, which agents can write and no branch holds.

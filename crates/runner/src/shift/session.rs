@@ -27,7 +27,7 @@ const USUAL_PRICE: f64 = 1e-6;
 
 /// What a run's sessions add up to, those of steps that were dropped included.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     pub sessions: u32,
     cost_usd: Option<f64>,
     tokens: Option<u64>,
@@ -36,17 +36,21 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    pub fn of(sessions: &[SessionView]) -> Self {
+        let mut tally = Self { sessions: sessions.last().map_or(0, |last| last.number), ..Self::default() };
+        sessions.iter().for_each(|session| tally.add(session));
+        tally
+    }
+
+    /// For a new shift, which ends the sessions that were left open.
     pub fn load(shared: &Shared, run: &str) -> Result<Self> {
-        let mut tally = Self::default();
-        for mut session in shared.store.read(|db| db.sessions(run))? {
-            tally.sessions = session.number;
-            tally.add(&session);
-            if session.ended_at.is_none() {
-                // Its daemon died. When is not known.
-                session.ended_at = Some(session.started_at);
-                let run = run.to_owned();
-                drop(shared.store.write(move |db| db.save_session(&run, &session)));
-            }
+        let sessions = shared.store.read(|db| db.sessions(run))?;
+        let tally = Self::of(&sessions);
+        for mut session in sessions.into_iter().filter(|session| session.ended_at.is_none()) {
+            // Its daemon died. When is not known.
+            session.ended_at = Some(session.started_at);
+            let run = run.to_owned();
+            drop(shared.store.write(move |db| db.save_session(&run, &session)));
         }
         Ok(tally)
     }
@@ -147,6 +151,7 @@ impl Shift {
         } else if let Some(notes) = self.carried_notes().and_then(|file| memory::read(&desk.dir, file, NOTES_BYTES)) {
             lock(&self.pending).position.notes = String::from_utf8_lossy(&notes).into_owned();
         }
+        let ignored = if edits { self.copy_ignored(&mut desk, started).await? } else { Vec::new() };
         if self.abort.is_cancelled() {
             return Err(Halt::Aborted);
         }
@@ -165,14 +170,6 @@ impl Shift {
             SessionEnd::Limited { .. } => Err(Halt::Retry("The engine hit its usage limit.".into())),
             SessionEnd::Blocked(error) => Err(Halt::Pause(error)),
         }?;
-        let mut ignored = Vec::new();
-        // Only a critic has a use for the list.
-        if edits && brief.place == Place::Worktree && matches!(self.spec.kind, Kind::Plan | Kind::Goal) {
-            desk.snapshot().await?;
-            if let Some((workspace, (_, git))) = desk.workspace.as_ref().zip(self.git()) {
-                ignored.extend(workspace.left_out_since(started).await?.iter().map(|path| git.shown(path)));
-            }
-        }
         Ok(Reply { message: outcome.message, cut_short, ignored })
     }
 
