@@ -7,20 +7,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use agentloop_protocol::{ChangeKind, Doing, Result};
+use agentloop_protocol::{Doing, Result};
 use tokio::sync::OnceCell;
 
 use super::command::{Call, fields, lossy, terminated};
-use super::diff::{GITLINK, raw_changes};
 use super::disk::{self, native};
 use super::excludes::Excludes;
+use super::placeholders;
 use super::repo::Repo;
 use super::submodules::PATCH_MARK;
+use super::survey::{Paths, Survey};
 use super::trees::index_entry;
-use super::{memory, placeholders};
-
-/// Bytes, because a file's name need not be UTF-8.
-type Paths = Vec<Vec<u8>>;
 
 pub(super) struct Files {
     pub repo: Repo,
@@ -270,67 +267,6 @@ impl Files {
             if last {
                 return Ok(());
             }
-        }
-    }
-}
-
-/// How the files differ from the index.
-#[derive(Default)]
-struct Survey {
-    present: Paths,
-    gone: Paths,
-    /// Folders that git takes for repositories, each with a final `/`.
-    closed: Paths,
-}
-
-impl Survey {
-    fn of(root: &Path, in_place: bool, changed: &[u8], untracked: Paths) -> Self {
-        let mut survey = Self::default();
-        for change in raw_changes(&mut fields(changed).peekable()) {
-            let path = change.path.to_vec();
-            if native(&path).iter().any(|part| part == memory::FOLDER) {
-                continue;
-            }
-            match (change.kind, change.old_mode, change.new_mode) {
-                (_, GITLINK, GITLINK) => {}
-                (ChangeKind::Deleted, ..) | (_, _, GITLINK) => {
-                    // git does not list a repository that has taken the name of a file.
-                    let file = native(&path);
-                    if root.join(&file).join(".git").exists() && !disk::crosses_link(root, &file) {
-                        survey.closed.push([&path, &b"/"[..]].concat());
-                    }
-                    survey.gone.push(path);
-                }
-                _ => survey.sort_file(root, in_place, path),
-            }
-        }
-        for path in untracked {
-            if path.ends_with(b"/") {
-                survey.closed.push(path);
-            } else if !placeholders::is_placeholder(root, &native(&path)) {
-                survey.sort_file(root, in_place, path);
-            } else if !in_place {
-                let _ = fs::remove_file(root.join(native(&path)));
-            }
-        }
-        survey
-    }
-
-    fn sort_file(&mut self, root: &Path, in_place: bool, path: Vec<u8>) {
-        let file = root.join(native(&path));
-        match file.symlink_metadata() {
-            Ok(metadata) if metadata.is_symlink() => self.present.push(path),
-            Ok(metadata) if metadata.is_file() => {
-                let mut readable = fs::File::open(&file).is_ok();
-                if !readable && !in_place {
-                    disk::unlock(&file);
-                    readable = fs::File::open(&file).is_ok();
-                }
-                if readable {
-                    self.present.push(path);
-                }
-            }
-            _ => self.gone.push(path),
         }
     }
 }

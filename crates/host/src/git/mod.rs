@@ -19,6 +19,7 @@ mod refs;
 mod repo;
 mod search;
 mod submodules;
+mod survey;
 mod trees;
 mod visible;
 mod workspace;
