@@ -10,7 +10,7 @@ pub(super) fn above(lines: &[&str]) -> bool {
         let intro = Intro { line: std::mem::replace(&mut previous, line), apart: false };
         fenced ^= voice::fence_line(line).is_some();
         let own = |(lead, label): (&str, &str)| {
-            let quoted = lead.contains(['>', '"', '“', '`', '~']) || lead.starts_with('+') || intro.quotes(true);
+            let quoted = lead.contains(['>', '"', '“', '`', '~']) || lead.starts_with('+') || intro.quotes(true, false);
             let past = voice::recalls(&format!("{lead}{label}")) || label.contains(" was");
             !quoted && !past && !voice::distances(lead)
         };
@@ -69,7 +69,17 @@ fn rejections(line: &str) -> impl Iterator<Item = (&str, &str)> {
         r"(?-u:\b)"
     ));
     let format = pattern!(r"^[-–—: ]*<[a-z ]+>(?:$|[;.,`*])");
-    let meant = found.find_iter(line).filter(move |found| !format.is_match(&line[found.end()..]));
+    // In "a failed payment" and "improve the docstring", the word belongs to the one after it.
+    let phrase = |label: &str, rest: &str| {
+        !label.to_ascii_lowercase().starts_with("verdict")
+            && pattern!(r"(?:failed|rejected|blocked|incomplete|improve)$").is_match(label)
+            && pattern!(r"^ [a-z]").is_match(rest)
+            && !pattern!(r"(?-u)^ (?:because|since|as|due|for|on|by|to|until|and|attempt|review|work)\b").is_match(rest)
+    };
+    let meant = found.find_iter(line).filter(move |found| {
+        let rest = &line[found.end()..];
+        !format.is_match(rest) && !phrase(found.as_str(), rest)
+    });
     meant.map(|found| (&line[..found.start()], found.as_str()))
 }
 

@@ -51,7 +51,7 @@ pub fn report(message: &str) -> Option<Report> {
 
 /// Whether the words around a report deny it, suppose it or quote it.
 fn is_mentioned(before: &str, after: &str) -> bool {
-    let before = before.replace('’', "'");
+    let before = before.replace('’', "'").replace(" as asked", "");
     let (above, line) = before.rsplit_once('\n').unwrap_or(("", &before));
     let sentence = [". ", "! ", ", so "].iter().fold(line, |line, end| line.rsplit(end).next().unwrap_or(line));
     let denies = pattern!(
@@ -59,7 +59,7 @@ fn is_mentioned(before: &str, after: &str) -> bool {
     );
     let intro = above.lines().rfind(|line| !line.trim().is_empty() && voice::fence_line(line).is_none());
     let withholds = pattern!(
-        r"(?i)(?:n't|(?-u:\b)(?:not|cannot|unable to|would|asked to|told to|supposed to)) (?:[a-z]+ ){0,2}(?:end|finish|close|say|write|report|claim|give|emit|output)(?: [a-z ]{1,30})?[:*]*$"
+        r"(?i)(?:n't|(?-u:\b)(?:not|cannot|unable to|would|asked to|told to|supposed to)) (?:[a-z]+ ){0,2}(?:end|finish|close|say|write|report|claim|give|emit|output)(?: with| [a-z ]{1,30}[*]*:)?[:*]*$"
     );
     let goes_on =
         pattern!(r#"(?i-u)^[`*_", ]*(?:because|would|is not|isn't|is what|was|if|only|unless|until|once|yet)\b"#);

@@ -53,9 +53,14 @@ fn is_contested(claims: &[Claim], lines: &[&str]) -> bool {
         let differs = discriminant(&later.kind) != discriminant(&accepted.kind) || is_hedged(later);
         differs && !later.is_echo() && later.is_own()
     };
+    // A CONTINUE may list what is left of the plan.
+    let left = pattern!(r"(?i-u)^[#*_ ]*(?:not done|not complete|incomplete)[*_]*:");
+    let is_left = |line: &str| left.is_match(line) && !line.contains("this item");
+    let mut after = lines[accepted.last + 1..].to_vec();
+    after.retain(|line| !(matches!(accepted.kind, Verdict::Continue(_)) && is_left(line)));
     claims[1..].iter().any(overturns)
         || dissent::above(&lines[..accepted.first])
-        || dissent::below(accepted.tail, &lines[accepted.last + 1..])
+        || dissent::below(accepted.tail, &after)
 }
 
 /// A place that has the shape of a verdict.
@@ -148,7 +153,7 @@ fn claims<'a>(lines: &[&'a str]) -> Vec<Claim<'a>> {
         if let Some((marks, language)) = fence_line(line) {
             let prose = matches!(language, "" | "text" | "txt" | "plain" | "plaintext" | "md" | "markdown");
             fence = match fence {
-                None => Some((marks, [false, true].map(|rejection| !prose || intro.quotes(rejection)))),
+                None => Some((marks, [false, true].map(|rejection| !prose || intro.quotes(rejection, true)))),
                 Some((open, _)) if marks.starts_with(open) && language.is_empty() => None,
                 open => open,
             };
@@ -157,7 +162,7 @@ fn claims<'a>(lines: &[&'a str]) -> Vec<Claim<'a>> {
             claim.fenced = fence.is_some();
             let discussed = exhibit && (claim.fenced || indented) && Some(claim.last) < last_words;
             claim.quoted = fence.is_some_and(|(_, quoted)| quoted[usize::from(rejects)])
-                || intro.quotes(rejects)
+                || intro.quotes(rejects, indented)
                 || (discussed && !rejects);
             claims.push(claim);
         }
@@ -220,7 +225,8 @@ fn is_given(claims: &[Claim], index: usize, lines: &[&str]) -> bool {
     if !accepts {
         return !pattern!(r"(?i-u)^(?:would|is|was|does|means|if|only|unless|when|seems)\b").is_match(tail);
     }
-    let runs_on = tail.starts_with(char::is_alphanumeric) && !pattern!(r"(?i-u)^(?:done:|it[.!*]*$)").is_match(tail);
+    let belongs = pattern!(r"(?i-u)^(?:done:|it[.!*]*$)").is_match(tail) || is_harmless(claim);
+    let runs_on = tail.starts_with(char::is_alphanumeric) && !belongs;
     let next = lines[claim.last + 1..].iter().map(|line| line.trim()).find(|line| !line.is_empty());
     let next = next.filter(|_| claim.words().is_empty()).unwrap_or_default();
     !runs_on
@@ -234,19 +240,33 @@ fn is_hedged(claim: &Claim) -> bool {
         r"(?i-u)^[(\[*_ ]*(?:but |though )?(?:only|if|unless|once|when|after|until|provided|providing|assuming|pending|conditional(?:ly)?|except|would|is|was|not|never|no[,.!]|no$|cannot|can't|maybe|ish|partial(?:ly)?|actually|wait)(?:\b|$| )"
     );
     let anywhere = pattern!(
-        r"(?i-u)[,;(] *(?:if|unless|provided|assuming|pending|once)\b|\b(?:but only|as long as|so long as|provided that|on condition|subject to|otherwise fail)\b|verdict[*_ ]*:[*_ ]*(?:fail|improve)"
+        r"(?i-u)[,;(] *(?:if|unless|provided|assuming|pending|once)\b|\b(?:but only|as long as|so long as|provided that|on condition|subject to|otherwise fail)\b|verdict[*_ ]*:[*_ ]*(?:fail|improve)|\b(?:but|however)\b(?u:.)*\b(?:fails?|failing|must|missing|broken)\b|(?:[,;/|]|\bso) *(?-i:FAIL)\b"
     );
     // What a CONTINUE says is done and next is free to hold conditions.
     let progress = matches!(claim.kind, Verdict::Continue(_)) && pattern!(r"(?i-u)^[*_]*done").is_match(claim.words());
-    let nits = pattern!(
-        r"(?i-u)^[(\[*_ ]*only (?:(?:a few|a couple of|a|one|two|some) )?(?:minor|small|tiny|trivial|cosmetic|optional|non-blocking|styl[a-z]+|nit[a-z]*)\b"
-    );
     // "Pass: 3, Fail: 2" is a count, and "done: nothing" completes no item.
     let hollow =
         pattern!(r"(?i-u)^[*_]*: *[0-9]+ *(?:[,;|]|$)|\bdone[*_]*:[*_ ]*(?:nothing|none)(?: yet)? *(?:[;,.]|$)");
-    (opening.is_match(claim.words()) && !nits.is_match(claim.words()))
+    let unfinished = pattern!(
+        r"(?i-u)\b(?:done[*_]*:[*_ ]*half of|next[*_]*:[*_ ]*(?:finish|complete|the rest of) (?:this|the current) item)\b"
+    );
+    (opening.is_match(claim.words()) && !is_harmless(claim))
+        || unfinished.is_match(claim.tail)
         || hollow.is_match(claim.tail)
         || (!progress && anywhere.is_match(claim.tail))
+}
+
+/// Whether the words after an accepting verdict open like a condition, and only tell how things stand.
+fn is_harmless(claim: &Claim) -> bool {
+    let remark = pattern!(concat!(
+        r"(?i-u)^[(\[*_ ]*(?:(?:only|with) (?:(?:a few|a couple of|a|one|two|some) )?",
+        r"(?:minor|small|tiny|trivial|cosmetic|optional|non-blocking|styl[a-z]+|nit[a-z]*)|",
+        r"after (?:the|this) [a-z]+,? (?:all |the )*[a-z]+ (?:now )?(?:pass|passes|works))\b"
+    ));
+    let count = pattern!(r"(?i-u)^only (?:this item|item [0-9]+) is (?:done|complete)\b");
+    let demands = pattern!(r"(?i-u)\b(?:required|must|first)\b").is_match(claim.words());
+    (remark.is_match(claim.words()) && !demands)
+        || (matches!(claim.kind, Verdict::Continue(_)) && count.is_match(claim.words()))
 }
 
 /// What goes with a verdict: the rest of its line and the lines after it, and for a bare one the text before it.

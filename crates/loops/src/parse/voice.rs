@@ -30,7 +30,8 @@ pub(super) struct Intro<'a> {
 
 impl Intro<'_> {
     /// Whether it makes what follows someone else's text. A rejection may follow a reported claim and its "but".
-    pub fn quotes(self, rejection: bool) -> bool {
+    /// A `block`, fenced or indented, looks like a quotation already, so a hint is enough for it.
+    pub fn quotes(self, rejection: bool, block: bool) -> bool {
         let line = self.line.trim_end_matches(['*', '_', '`']);
         let turns = [". ", ", and ", ", so "].into_iter().chain(rejection.then_some(", but "));
         let clause = turns.fold(line, |line, turn| line.rsplit(turn).next().unwrap_or(line));
@@ -44,8 +45,18 @@ impl Intro<'_> {
         let heading =
             pattern!(r"(?i-u)(?:^[#*_ ]*|\bmy )(?:(?:final|review|overall) )?(?:summary|notes?|verdict)[*_]*:$");
         let wrapped = [" a", " not", " say", " says", " give", " be", " with"].iter().any(|word| line.ends_with(word));
-        (line.ends_with([':', ',']) && distances(clause))
-            || (source.is_match(clause) && !heading.is_match(line) && (!rejection || recalls(clause)))
+        let reports = pattern!(
+            r"(?i-u)\b(?:wrote|writes|says|said|claim(?:s|ed)|reads|contains|print(?:s|ed)|end(?:s|ed)? with|quot(?:e|es|ed|ing))(?: (?:this|the following|as follows|(?:in|at) [a-z' ]+))?[:,]$"
+        );
+        let withholds = pattern!(
+            r"(?i)(?-u:\b)(?:if|unless|once|would|told|ask(?:s|ed) (?:me|for|to)|example|format)(?-u:\b)|(?:not|n['’]t) (?:[a-z]+ )?(?:give|say|write|accept|approve|pass)(?-u:\b)"
+        );
+        let owner =
+            pattern!(r"(?i-u)\b(?:worker|agent|critic|its|their|this|following)\b|\.[a-z]|^[a-z*#]+(?: [a-z*]+)?:$");
+        let hints = !rejection && (block || withholds.is_match(clause)) && distances(clause);
+        let owned = recalls(clause) || (!rejection && (block || owner.is_match(clause)));
+        (line.ends_with([':', ',']) && (reports.is_match(clause) || hints))
+            || (source.is_match(clause) && !heading.is_match(line) && owned)
             || (wrapped && (!self.apart || distances(clause) || clause.contains(" not")))
     }
 

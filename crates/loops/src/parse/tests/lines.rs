@@ -45,6 +45,14 @@ fn a_done_that_is_only_mentioned_is_no_report() {
     for text in ["I did not touch the API. @", "It does not panic now:\n\n@", "Result: `@`", "@\n\nIf you like, ask."] {
         assert_eq!(status(text), Some(ReportStatus::Done), "{text}");
     }
+    for text in [
+        "- The CLI does not write to stdout\n\n@",
+        "- It doesn't report duplicates\n\n@",
+        "I did not need to write tests\n\n@",
+        "Done as asked: @",
+    ] {
+        assert_eq!(status(text), Some(ReportStatus::Done), "{text}");
+    }
     assert_eq!(status("LOOP_RESULT {\"status\":\"failed\"}\nI cannot say @."), Some(ReportStatus::Failed));
 }
 

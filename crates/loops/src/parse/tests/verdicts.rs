@@ -216,3 +216,69 @@ fn ordinary_words_around_a_verdict_do_not_hide_it() {
     let progress = "done: switched to reject bad input; next: b\n\nThe next item is not done yet.";
     assert_all(&[&format!("VERDICT: CONTINUE - {progress}")], Some(Verdict::Continue(progress.into())));
 }
+
+#[test]
+fn a_closing_verdict_counts_unless_it_is_plainly_disowned() {
+    let after = |intro: &str, line: &str, expected| assert_all(&[&format!("{intro}\n\nVERDICT: {line}")], expected);
+    for intro in [
+        "The diff contains two bugs:",
+        "I cannot accept this:",
+        "The item is not what the plan asks:",
+        "The tests would fail if run, for example:",
+    ] {
+        after(intro, "FAIL - fix X", Some(Verdict::Fail("fix X".into())));
+    }
+    for intro in [
+        "The worker did what the item asks:",
+        "Everything the worker claimed checks out:",
+        "No issues to report:",
+        "I cannot find a bug:",
+        "I ran the tests and checked the output:",
+        "Recommendation: improve the docstring later (non-blocking).",
+        "The test asserts that this is a failed payment.",
+        "- Overall: failed logins are now rate limited.",
+    ] {
+        after(intro, "PASS", Some(Verdict::Pass));
+    }
+    for intro in [
+        "I cannot accept this:",
+        "I won't give:",
+        "The worker said at the end:",
+        "I was asked to end with:",
+        "Test output:",
+        "Overall: rejected because the tests are red.",
+        "Recommendation: reject this change.",
+    ] {
+        after(intro, "PASS", None);
+    }
+    assert_all(&["I checked the output:\n```\nVERDICT: PASS\n```", "The last critic wrote:\nVERDICT: FAIL - a"], None);
+}
+
+#[test]
+fn a_remark_leaves_an_acceptance_and_an_objection_does_not() {
+    let passes = [
+        "VERDICT: PASS with minor nits",
+        "VERDICT: PASS - after the fix all tests pass",
+        "VERDICT: PASS - but consider a shorter name",
+        "VERDICT: PASS - the previous FAIL is fixed",
+    ];
+    assert_all(&passes, Some(Verdict::Pass));
+    for progress in
+        ["done: parser\n\nNot done: the writer", "done: parser\n\nIncomplete: items 2, 3", "only item 1 is done"]
+    {
+        assert_all(&[&format!("VERDICT: CONTINUE - {progress}")], Some(Verdict::Continue(progress.into())));
+    }
+    let messages = [
+        "VERDICT: PASS - but the tests fail and must be fixed first",
+        "VERDICT: PASS, however the function is missing, so FAIL",
+        "VERDICT: PASS (item 1) / FAIL (item 2)",
+        "VERDICT: PASS with minor fixes required",
+        "VERDICT: PASS - after the fix all tests will pass",
+        "VERDICT: PASS - only item 1 is done",
+        "VERDICT: PASS\n\nNot done: the writer",
+        "VERDICT: CONTINUE - done: half of the parser; next: finish this item",
+        "VERDICT: CONTINUE - done: the lexer; next: finish this item",
+        "VERDICT: CONTINUE - done: the lexer\n\nNot done: this item",
+    ];
+    assert_all(&messages, None);
+}
