@@ -33,6 +33,8 @@ pub(super) fn unfenced(text: &str) -> Option<String> {
 /// as `<details>` does not turn the list under it into HTML. Inline markup is blanked, because only blocks matter
 /// here and some runs of it take quadratic time.
 pub(super) fn blocks_only(text: &str) -> String {
+    // A no-break space after a marker becomes a space and a letter, which keeps the column of the entry's text.
+    let text = pattern!(r"(?m)^([ \t]*(?:[-*+•]|[0-9]+[.)]))\u{a0}").replace_all(text, "$1 a");
     let mut masked = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let rest = line.trim_start_matches([' ', '\t']);

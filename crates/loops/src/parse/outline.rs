@@ -56,6 +56,8 @@ pub(super) struct Outline {
     pub entries: Vec<Entry>,
     /// Lines of prose that start like "Step 2:".
     pub steps: Vec<Range<usize>>,
+    /// Where the line that heads a closing checklist starts.
+    pub closing: Option<usize>,
     /// Whether any prose stands where work may be described.
     pub has_prose: bool,
     /// The boxes in block quotes.
@@ -73,8 +75,15 @@ impl Outline {
             r"\A(?:---|\+\+\+) *\n(?:(?:#.*)?\n)*[^-*+# \n][^\n]*[:=](?s:.*?)\n(?:---|\+\+\+|\.\.\.) *(?:\n|\z)"
         );
         let start = front.find(&text).map_or(0, |found| found.end());
-        let mut reader =
-            Reader { text: &text, out: Self::default(), open: vec![], items: vec![], label: None, list: 0 };
+        let mut reader = Reader {
+            text: &text,
+            out: Self::default(),
+            open: vec![],
+            items: vec![],
+            label: None,
+            list: 0,
+            listed: false,
+        };
         reader.out.hidden.push(0..start);
         reader.read(start);
         Self { text: text.clone(), ..reader.out }
@@ -150,6 +159,8 @@ struct Reader<'a> {
     /// Set by a line such as "Notes:", for the list that follows.
     label: Option<Topic>,
     list: usize,
+    /// Whether a list has stood where work may.
+    listed: bool,
 }
 
 impl Reader<'_> {
@@ -180,7 +191,9 @@ impl Reader<'_> {
                 Event::Start(Tag::List(_)) if self.items.is_empty() => self.list += 1,
                 Event::Start(Tag::Item) => self.item(span),
                 Event::End(TagEnd::Item) => drop(self.items.pop()),
-                Event::Text(_) if span.start == 0 || self.text[..span.start].ends_with('\n') => self.line(span.start),
+                Event::Text(_) if span.start == 0 || self.text.as_bytes()[span.start - 1] == b'\n' => {
+                    self.line(span.start)
+                }
                 _ => {}
             }
         }
@@ -199,7 +212,7 @@ impl Reader<'_> {
         }
         // A first-level heading is most often the document's title, which says nothing of the sections under it.
         let parent = self.open.last().copied().filter(|open| self.out.sections[*open].level > 1);
-        let (named, tracks) = (topic::of(&title), topic::tracks(&title));
+        let (named, tracks) = (self.placed(topic::of(&title), &title), topic::tracks(&title));
         let topic = parent.map_or(named, |parent| named.inside(self.out.sections[parent].topic));
         self.label = None;
         self.open.push(self.out.sections.len());
@@ -208,12 +221,22 @@ impl Reader<'_> {
         self.checkbox(at);
     }
 
+    /// The topic of a heading or a label at this place. After steps with no box, "Checklist" is not all of the work.
+    fn placed(&self, named: Topic, title: &str) -> Topic {
+        let follows_steps = (self.listed || self.out.steps.len() > 1) && self.out.boxes.is_empty();
+        if follows_steps && named == Topic::Work && topic::is_named(title, "checklist") {
+            Topic::Closing
+        } else {
+            named
+        }
+    }
+
     /// Where a list item's text starts, after its marker.
     fn item_text(&self, span: &Range<usize>) -> usize {
         let marker = self.text[span.clone()].trim_start_matches([' ', '\t', '\n']);
         let mut after = marker.trim_start_matches(|c: char| c.is_ascii_digit()).chars();
         after.next();
-        span.end - after.as_str().trim_start_matches([' ', '\t']).len()
+        span.end - after.as_str().trim_start_matches([' ', '\t', '\u{a0}']).len()
     }
 
     fn item(&mut self, span: Range<usize>) {
@@ -233,8 +256,8 @@ impl Reader<'_> {
         let line = first_line(&self.text[start..]);
         let span = start..start + line.len();
         if self.items.is_empty() {
-            // A dash with no plain space after it is no marker to Markdown.
-            let text = span.end - line.strip_prefix('-').unwrap_or(line).trim_start_matches('\u{a0}').len();
+            // A dash with no space after it is no marker to Markdown.
+            let text = span.end - line.strip_prefix('-').unwrap_or(line).len();
             if let Some(found) = self.checkbox(text) {
                 return self.entry(span, text, Some(found), None);
             }
@@ -242,12 +265,13 @@ impl Reader<'_> {
         }
         let is_step = words::numbered(line).is_some()
             || (self.section_topic() <= Topic::Unknown && words::has_ordinal(line) && words::is_set_off(line));
-        let label = topic::of_label(line, self.section_topic());
+        let label = topic::of_label(line, self.section_topic()).map(|label| self.placed(label, line));
         if is_step && self.section_topic() < Topic::Support {
             self.label = None;
             self.out.steps.push(span);
         } else if label.is_some() {
             self.label = label;
+            self.out.closing = self.out.closing.or((label == Some(Topic::Closing)).then_some(start));
             let around = self.out.entries.iter_mut().rev().take_while(|entry| entry.span.end > start);
             around.for_each(|entry| entry.span.end = start);
         } else {
@@ -281,6 +305,7 @@ impl Reader<'_> {
         let text = (text + found.map_or(0, |(length, _)| length)).min(span.end);
         let (ticked, section) = (found.map(|(_, ticked)| ticked), self.open.last().copied());
         let topic = self.topic();
+        self.listed |= topic <= Topic::Unknown;
         self.out.entries.push(Entry { span, text, ticked, parent, list: self.list, section, topic });
     }
 }

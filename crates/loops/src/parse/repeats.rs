@@ -49,7 +49,8 @@ fn fold_repeats(found: &mut Vec<Found<'_>>, summary: Range<usize>) -> bool {
     let entries: Vec<_> = others().filter_map(|item| item.entry).collect();
     let lists: HashSet<_> = twins.iter().map(|twin| entries[*twin].list).collect();
     // The same two entries under "Backend" and under "Frontend" are four jobs.
-    let named_summary = found[summary.start].entry.is_some_and(|entry| entry.topic == Topic::Description);
+    let named_summary =
+        found[summary.start].entry.is_some_and(|entry| matches!(entry.topic, Topic::Description | Topic::Closing));
     if lists.len() < 2 && !named_summary {
         return false;
     }

@@ -88,12 +88,21 @@ fn checkboxes(outline: &Outline, with_steps: bool) -> Vec<Found<'_>> {
     let mut chosen = boxed(outline, |entry| entry.topic != Topic::Ambiguous || by_part);
     if with_steps && !main.iter().any(|entry| stages::is_checklist(outline, entry)) {
         let only_described = main.iter().all(|entry| entry.topic == Topic::Description);
-        let surest = if only_described { Topic::Next } else { Topic::Changes };
         let stages = found::spans(&stages::all(outline));
         if !main.iter().any(|entry| within(&stages, entry.span.start)) {
             let plain = |entry: &&Entry| entry.parent.is_none() && outline.boxes(&entry.span).is_empty();
             let steps = entries(outline).filter(plain).filter(|entry| !within(&stages, entry.span.start));
-            chosen.extend(steps.filter(|entry| stages::rank(outline, entry) <= surest));
+            let mut steps: Vec<_> = steps.filter(|entry| stages::rank(outline, entry) <= Topic::Unknown).collect();
+            // A plan that gives boxes to several parts, and to most entries, marks all its work that way.
+            let stray =
+                by_part && (main.iter().all(|entry| entry.section == main[0].section) || main.len() <= steps.len());
+            if !stray && main[0].topic != Topic::Closing {
+                let surest = if only_described { Topic::Next } else { Topic::Changes };
+                steps.retain(|entry| stages::rank(outline, entry) <= surest);
+            } else if stray {
+                steps.retain(|entry| outline.section_of(entry).is_some());
+            }
+            chosen.extend(steps);
             chosen.sort_by_key(|entry| entry.span.start);
             chosen.dedup_by_key(|entry| entry.span.start);
         }
@@ -116,14 +125,20 @@ fn are_checks(outline: &Outline, boxes: &[&Entry]) -> bool {
 fn boxed(outline: &Outline, wanted: impl Fn(&Entry) -> bool) -> Vec<&Entry> {
     let all: Vec<_> = entries(outline).filter(|entry| wanted(entry)).collect();
     let mut chosen = vec![];
-    for list in all.chunk_by(|a, b| a.list == b.list) {
+    // "[2027-01-02] Met" and "Note: be brief" are remarks.
+    let is_step = |entry: &Entry| {
+        let title = outline.title(entry);
+        let labelled = title.split_once(':').is_some_and(|(label, _)| topic::of(label) >= Topic::Support);
+        outline.boxes(&entry.span).is_empty() && !title.starts_with('[') && !labelled
+    };
+    for list in all.chunk_by(|a, b| (a.list, a.section) == (b.list, b.section)) {
         let top = || list.iter().copied().filter(|entry| entry.parent.is_none());
         let groups = top().filter(|entry| !outline.boxes(&entry.span).is_empty()).count();
         // Boxes under only some entries of a plain list are those entries' detail: as items, they would lose the rest.
         if groups > 0 && groups < top().count() && top().all(|entry| entry.ticked.is_none()) {
             chosen.extend(top());
         } else {
-            chosen.extend(list.iter().filter(|entry| entry.ticked.is_some()));
+            chosen.extend(list.iter().filter(|entry| entry.ticked.is_some() || (groups > 0 && is_step(entry))));
         }
     }
     chosen

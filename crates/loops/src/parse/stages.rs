@@ -43,7 +43,8 @@ pub(super) fn steps(outline: &Outline) -> Vec<Found<'_>> {
     let found = outline.steps.iter().enumerate().map(|(index, line)| {
         let heading = outline.sections.get(outline.sections.partition_point(|section| section.span.start < line.end));
         let ends = [heading.map(|section| section.span.start), outline.steps.get(index + 1).map(|next| next.start)];
-        let end = ends.into_iter().flatten().min().unwrap_or(outline.text.len());
+        let closing = outline.closing.filter(|at| *at > line.start);
+        let end = ends.into_iter().flatten().chain(closing).min().unwrap_or(outline.text.len());
         Found::titled(outline, &outline.text[line.clone()], line.start..end, line.end, Topic::Unknown)
     });
     found.collect()
@@ -58,7 +59,8 @@ pub(super) fn rank(outline: &Outline, entry: &Entry) -> Topic {
 /// Whether an entry stands where a plan keeps the list of all its work.
 pub(super) fn is_checklist(outline: &Outline, entry: &Entry) -> bool {
     let tracks = |section: &Section| section.named == Topic::Description && section.tracks;
-    entry.topic <= Topic::Changes || (entry.topic < Topic::Support && outline.section_of(entry).is_none_or(tracks))
+    let may_be_all = entry.topic < Topic::Support && entry.topic != Topic::Closing;
+    entry.topic <= Topic::Changes || (may_be_all && outline.section_of(entry).is_none_or(tracks))
 }
 
 /// `items`, with each stage that holds none of them as one more.
@@ -73,6 +75,9 @@ pub(super) fn fill<'a>(outline: &'a Outline, mut items: Vec<Found<'a>>) -> Vec<F
     }
     let known: HashSet<_> = held.iter().filter_map(|stage| words::keys(stage.title).next()).collect();
     bare.retain(|stage| words::keys(stage.title).next().is_none_or(|key| !known.contains(&key)));
+    let closing = items.iter().filter(|item| item.entry.is_some_and(|entry| entry.topic == Topic::Closing));
+    let repeated = found::finder(closing.map(|item| item.title).collect());
+    bare.retain(|stage| repeated(stage.title).is_none());
     let (held, gaps) = (found::spans(&held), found::spans(&bare));
     items.retain(|item| !within(&gaps, item.start()));
 
@@ -101,12 +106,16 @@ fn numbered(outline: &Outline) -> Vec<&Section> {
     let frames = all().filter_map(|section| Some(&outline.sections[section.parent?]));
     let frames: HashSet<_> =
         frames.filter(|frame| frame.named <= Topic::Changes).map(|frame| frame.span.start).collect();
+    // Numbered between two parts of the product, "Notes" is one more.
+    let parts = || all().filter(|section| section.topic <= Topic::Unknown).map(|section| section.span.start);
+    let amid = parts().next().unwrap_or(0)..parts().next_back().unwrap_or(0);
+    let is_part = |section: &Section| amid.contains(&section.span.start) && topic::is_named(&section.title, "notes");
     let mut sections = outermost(outline.sections.iter().filter(|section| {
         let framed = section.parent.is_some_and(|parent| frames.contains(&outline.sections[parent].span.start));
         (words::has_ordinal(&section.title) || (framed && section.named == Topic::Unknown))
             && !frames.contains(&section.span.start)
             && !chapters.contains(&(section.parent, section.level))
-            && !section.topic.is_aside()
+            && (!section.topic.is_aside() || is_part(section))
             && place(section) <= Topic::Support
             && !topic::introduces(&section.title)
     }));

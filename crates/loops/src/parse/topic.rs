@@ -10,6 +10,8 @@ pub(super) enum Topic {
     Work,
     /// "Changes", "Implementation": work, though other sections may hold more.
     Changes,
+    /// "Before merging", or a "Checklist" after the steps: it adds to the work above it.
+    Closing,
     /// "Next steps": work, or what comes after it.
     Next,
     Unknown,
@@ -29,6 +31,7 @@ pub(super) enum Topic {
 
 const WORK: &str = "tasks|task list|steps|plan|todo|todos|to do|to dos|checklist|work|work items|action items";
 const CHANGES: &str = "changes|changes required|implementation|task breakdown|fix";
+const CLOSING: &str = "before merging|before merge|before you merge|before shipping|pre merge checklist|pr checklist";
 const NEXT: &str = "next steps|next|what s next|follow ups";
 const INTRODUCTION: &str = "goal|goals|objective|objectives|overview|summary|introduction|purpose|problem|\
     problem statement|motivation|scope|current state|findings|root cause|conclusion";
@@ -85,6 +88,7 @@ pub(super) fn of(heading: &str) -> Topic {
         (INTRODUCTION, Topic::Description),
         (TRACKER, Topic::Description),
         (NEXT, Topic::Next),
+        (CLOSING, Topic::Closing),
         (CHANGES, Topic::Changes),
         (WORK, Topic::Work),
     ];
@@ -131,6 +135,11 @@ pub(super) fn may_check(heading: &str) -> bool {
     names(heading).iter().all(|name| among("checklist|testing|tests|validation", name))
 }
 
+/// Whether a heading is `name`, but for its number and its remarks.
+pub(super) fn is_named(heading: &str, name: &str) -> bool {
+    names(heading) == [name]
+}
+
 /// Whether a heading such as "Backend tasks" shows that the work is spread over sections.
 pub(super) fn is_share(heading: &str) -> bool {
     names(heading).iter().any(|name| name.ends_with(" tasks") && !is_among(WORK, name))
@@ -141,10 +150,10 @@ fn is_excluded(heading: &str) -> bool {
     let excluded = pattern!(concat!(
         r"^(?:[0-9]+ )*(?:(?:explicitly|possible|potential|optional) )?(?:",
         r"(?:out of scope|not in scope|non goals?|(?:won t|wont|will not) (?:do|fix|have|implement)|not doing|not planned|",
-        r"nice to haves?|stretch goals?|future (?:work|ideas|improvements|enhancements|extensions|considerations|",
+        r"(?:future )?not in this (?:pr|release|version)|nice to haves?|stretch goals?|future (?:work|ideas|improvements|enhancements|extensions|considerations|",
         r"features|plans|directions|phases)|what (?:we re|we are|i m|i am) not doing)(?: .*)?|",
         r"(?:future|deferred|postponed|not now|not included|someday|icebox|parking lot|post mvp|(?:ideas )?for later|",
-        r"separate pr|optional (?:enhancements|improvements|extras)|don t do|do not do)(?: items| tasks| work)?)$"
+        r"separate pr|optional (?:enhancements|improvements|extras)|(?:don t|do not)(?: do| touch)?|what not to do|avoid)(?: items| tasks| work)?)$"
     ));
     let title = words::numbered(heading).map_or(heading, |(.., rest)| rest);
     title.split(['(', '—', '–', '/']).any(|part| excluded.is_match(&plain(part)))

@@ -56,7 +56,8 @@ pub(super) fn is_set_off(line: &str) -> bool {
 
 /// Whether a title is struck out or ends like "(done)". A tick before a title is most often an ornament.
 pub(super) fn says_done(title: &str) -> bool {
-    pattern!(r"^~~.*~~$|(?:✅|(?:[(\[]|[-–—✅] )(?i-u:done|completed?)[)\]]?)[* ]*$").is_match(title)
+    pattern!(r"^~~.*~~$|(?:✅|(?:[(\[]|✅ )(?i-u:done|completed?)[)\]]?|[-–—] (?:DONE|COMPLETED?))[* ]*$")
+        .is_match(title)
 }
 
 /// Whether an entry reads like "Tests pass" or "Verify the login".

@@ -82,6 +82,30 @@ pub(super) const SHAPES: &[(&str, &str)] = &[
     ("- [ ] a\n## Optional Enhancements\n- [ ] x\n## Follow-ups (separate PR)\n- [ ] y\n", "a"),
     ("## Future dates\n- [ ] a\n## Deferred loading\n- [ ] b\n## Rollback\n- [ ] c\n", "a|b|c"),
     ("Sure! Here's the plan:\n\n1. a\n2. b\n\nWould you like me to:\n- expand a step?\n", "a|b"),
+    ("## 1. Auth\nx\n## 2. Notes\ny\n## 3. Search\nz\n", "1. Auth|2. Notes|3. Search"),
+    ("## 1. Auth\nx\n## 2. Search\ny\n## 3. Notes\n- z\n", "1. Auth|2. Search"),
+    ("## Phase 1: A\n- [ ] a\n## Phase 2 (future, not in this PR)\nBilling.\n", "a"),
+    ("## Task 1: Model - DONE\n## Task 2: Filter - completed\n", "+Task 1: Model - DONE|Task 2: Filter - completed"),
+    // Boxes do not hide the work that has none.
+    (
+        "**Step 1: A**\nx\n\n**Step 2: B**\n\n**Step 3: C**\nz\n\n**Checklist:**\n- [ ] tests pass\n- [ ] d\n",
+        "Step 1: A|Step 2: B|Step 3: C|tests pass|d",
+    ),
+    ("Step 1: A\nStep 2: B\n\nChecklist:\n- [ ] tests pass\n", "Step 1: A|Step 2: B|tests pass"),
+    ("Step 1: A\nStep 2: B\n\nChecklist:\n- [x] A\n- [ ] B\n", "+A|B"),
+    ("**Step 1: A**\nChecklist:\n- [ ] a\n\n**Step 2: B**\nChecklist:\n- [ ] b\n", "a|b"),
+    ("# Plan\n1. a\n2. b\n\n## Checklist\n- [ ] tests pass\n- [x] c\n", "a|b|tests pass|+c"),
+    ("- a\n- b\n\n## Checklist\n- [ ] c\n", "a|b|c"),
+    ("1. a\n2. b\n## Checklist\n- [x] a\n- [ ] b\n", "+a|b"),
+    ("## Backend\n1. a\n## Frontend\n1. b\n## Checklist\n- [ ] tests pass\n", "a|b|tests pass"),
+    ("## Context\n- x\n## Checklist\n- [ ] a\n", "a"),
+    ("1. a\n2. b\n\nBefore merging:\n- [ ] tests pass\n", "a|b|tests pass"),
+    ("# Plan\n1. a\n## Before merging\n- [ ] b\n", "a|b"),
+    ("## Backend\n- a\n- b\n## Frontend\n- [ ] c\n## Do not touch\n- x\n", "a|b|c"),
+    ("## Backend\n- [ ] a\n## Frontend\n- [ ] b\n## Gotchas\n- x\n", "a|b"),
+    ("1. [x] a\n2. b\n3. c\n", "+a|b|c"),
+    ("- a\n- [ ] b\n- Note: be brief\n", "a|b"),
+    ("- [ ] a\n-\u{a0}[\u{a0}]\u{a0}b\n  - [ ] detail\n- \u{a0}[x] c\n*\u{a0}[ ] d\n1.\u{a0}[ ] e\n", "a|b|+c|d|e"),
     // Copied from a chat.
     ("```markdown\n# Plan\n- [ ] a\n- [x] b\n```\n", "a|+b"),
     ("Here is the plan [v2]:\n\n```md\n- [ ] a\n```sh\n- x\n```\n- [ ] b\n```\n\nLet me know!\n", "a|b"),
@@ -126,6 +150,19 @@ fn ticking_leaves_the_boxes_of_other_sections() {
     assert_eq!(tick_plan(text.as_bytes(), 0), None);
     assert_eq!(tick_plan(text.as_bytes(), 1).unwrap(), text.replace("[ ] a", "[x] a").as_bytes());
     assert_eq!(tick_plan(b"## Steps\n1. a\n## Testing checklist\n- [ ] b\n", 0), None);
+}
+
+#[test]
+fn an_item_with_no_box_ticks_none_of_its_neighbours() {
+    for text in [
+        "Step 1: A\nStep 2: B\n\nChecklist:\n- [ ] c\n",
+        "1. a\n2. b\n\nBefore merging:\n- [ ] c\n",
+        "## Backend\n- a\n- b\n## Frontend\n- [ ] c\n",
+        "1. a\n2. b\n3.\u{a0}[ ] c\n",
+    ] {
+        let ticked = [0, 1, 2].map(|index| tick_plan(text.as_bytes(), index));
+        assert_eq!(ticked, [None, None, Some(text.replace("[ ]", "[x]").into())], "{text}");
+    }
 }
 
 #[test]
