@@ -144,6 +144,10 @@ fn status(shared: &Shared, since: Option<&str>) -> Result<StatusView> {
     let (mut questions, recent, mut messages) = shared
         .store
         .read(|db| Ok((db.open_questions(QUESTIONS)?, db.recent_ends(RECENT)?, db.messages_after(after, most)?)))?;
+    // The store learns of an end a moment before the run's own view does.
+    for list in [&mut live, &mut paused] {
+        list.retain(|run| recent.iter().all(|ended| ended.id != run.id));
+    }
     questions.reverse();
     let now = messages.last().map_or(after.unwrap_or("m0"), |message| &message.id).to_owned();
     messages.retain(|message| message.at > time);
