@@ -37,7 +37,7 @@ impl Executor {
         engine: &dyn Engine,
         job: &SessionJob,
         cancel: &CancellationToken,
-        mut record: impl FnMut(&[Entry]),
+        record: mpsc::Sender<Vec<Entry>>,
     ) -> Result<SessionOutcome> {
         let Start { mut spawn, confinement, input, interactive, reader } = engine.start(job)?;
         if let Some(confinement) = confinement {
@@ -67,7 +67,7 @@ impl Executor {
                 read = stdout.read(&mut chunk), if open => {
                     let read = read.unwrap_or(0);
                     let was_retrying = stream.reader.retrying();
-                    stream.take(&chunk[..read], &mut record);
+                    stream.take(&chunk[..read], &record).await;
                     open = read > 0;
                     // One retry after another is no sign of life.
                     if !(was_retrying && stream.reader.retrying()) {
@@ -90,7 +90,7 @@ impl Executor {
         while open {
             let read = timeout(DRAIN, stdout.read(&mut chunk)).await.ok().and_then(Result::ok).unwrap_or(0);
             open = read > 0;
-            stream.take(&chunk[..read], &mut record);
+            stream.take(&chunk[..read], &record).await;
         }
         let stderr = timeout(DRAIN, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
 
@@ -125,7 +125,7 @@ struct Stream {
 
 impl Stream {
     /// No bytes mean the end of the output.
-    fn take(&mut self, bytes: &[u8], record: &mut impl FnMut(&[Entry])) {
+    async fn take(&mut self, bytes: &[u8], record: &mpsc::Sender<Vec<Entry>>) {
         let mut start = 0;
         let last = (bytes.is_empty() && !self.line.is_empty()).then_some(0);
         for end in memchr::memchr_iter(b'\n', bytes).chain(last) {
@@ -145,8 +145,7 @@ impl Stream {
         }
         self.gather(bytes.get(start..).unwrap_or_default());
         if !self.out.entries.is_empty() {
-            record(&self.out.entries);
-            self.out.entries.clear();
+            let _ = record.send(std::mem::take(&mut self.out.entries)).await;
         }
     }
 

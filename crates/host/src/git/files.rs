@@ -52,6 +52,11 @@ impl Files {
         &self.index
     }
 
+    /// Whether the index is known to be `tree`.
+    pub fn holds(&self, tree: &str) -> bool {
+        self.tree.as_deref() == Some(tree)
+    }
+
     fn call(&self) -> Call {
         self.repo.call().index(&self.index)
     }
@@ -237,7 +242,7 @@ impl Files {
 
     /// Makes the files equal `tree`. What to leave alone is decided by the ignore rules in `tree`.
     pub async fn restore(&mut self, tree: &str) -> Result<()> {
-        if self.tree.as_deref() == Some(tree) {
+        if self.holds(tree) {
             return Ok(());
         }
         if self.replace_files(tree).await.is_err() {

@@ -77,6 +77,12 @@ impl Repo {
         Ok(())
     }
 
+    /// The same for a name of ours, `<folder>/<something new>`, which needs no git once the folder is there.
+    pub async fn check_new_branch_in(&self, folder: &str, name: &str) -> Result<()> {
+        let known = self.place.common_dir.join("refs/heads").join(folder).is_dir();
+        if known { Ok(()) } else { self.check_branch_name(name).await }
+    }
+
     /// Sets all of these `(full name, id)` pairs, or none.
     pub async fn set_refs(&self, refs: &[(String, String)]) -> Result<()> {
         self.update_refs(refs.iter().map(|(name, id)| format!("update {name}\0{id}\0"))).await

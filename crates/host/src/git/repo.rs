@@ -98,11 +98,9 @@ impl Repo {
     }
 
     pub async fn head(&self) -> Result<Head> {
-        let commit = self.ref_value(&self.place.git_dir, "HEAD").await?;
-        let tree = match &commit {
-            Some(commit) => Some(self.tree_of(commit).await?),
-            None => None,
-        };
+        // Before the first commit this prints nothing.
+        let ids = self.call().args(["rev-parse", "--revs-only", "HEAD", "HEAD^{tree}"]).line().await?;
+        let (commit, tree) = ids.split_once('\n').map(|(commit, tree)| (commit.into(), tree.into())).unzip();
         Ok(Head { commit, tree, branch: self.branch().await? })
     }
 

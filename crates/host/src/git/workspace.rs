@@ -222,7 +222,8 @@ impl Workspace {
     }
 
     /// Makes `git status` right after the branch has moved to `commit`. A detached HEAD moves too.
-    pub async fn sync_index(&self, commit: &str) -> Result<()> {
+    /// Giving the commit's `tree` may save a call.
+    pub async fn sync_index(&self, commit: &str, tree: Option<&str>) -> Result<()> {
         let files = &mut self.contents.lock().await.files;
         let checkout = &self.checkout;
         if self.mode == Mode::Detached || self.mode == Mode::InPlace && checkout.branch().await?.is_none() {
@@ -237,6 +238,9 @@ impl Workspace {
         let index = checkout.place.git_dir.join("index");
         worktree::point(&self.root, &checkout.place.git_dir).doing("repair a worktree")?;
         disk::copy_index(files.index(), &index).doing("write a worktree's index")?;
+        if tree.is_some_and(|tree| files.holds(tree)) {
+            return Ok(());
+        }
         unwedged(&self.root, Files::new(checkout.clone(), index, "").move_base(commit)).await
     }
 

@@ -21,7 +21,7 @@ async fn only_the_projects_folder_is_taken_and_synced() {
 
     let commit = world.repo.commit(&tree, &[&head], "Checkpoint").await.unwrap();
     world.repo.move_branch("main", &commit, &head).await.unwrap();
-    workspace.sync_index(&commit).await.unwrap();
+    workspace.sync_index(&commit, None).await.unwrap();
     assert_eq!(world.user(&["status", "--short"]), "M  other/b\n?? \"app [1]/.bashrc\"\n?? other/new");
 
     world.user(&["commit", "-m", "Meanwhile"]);
@@ -40,13 +40,13 @@ async fn it_works_before_the_first_commit_and_detached() {
     write(&world.root, &[("a", "1")]);
     let first = world.repo.commit(&workspace.snapshot().await.unwrap(), &[], "First").await.unwrap();
     world.repo.move_branch("main", &first, "").await.unwrap();
-    workspace.sync_index(&first).await.unwrap();
+    workspace.sync_index(&first, None).await.unwrap();
     assert_eq!(world.user(&["status", "--short", "--branch"]), "## main");
 
     world.user(&["checkout", "--detach"]);
     write(&world.root, &[("a", "2")]);
     let second = world.repo.commit(&workspace.snapshot().await.unwrap(), &[&first], "Second").await.unwrap();
-    workspace.sync_index(&second).await.unwrap();
+    workspace.sync_index(&second, None).await.unwrap();
     assert_eq!((world.head(), world.user(&["status", "--short"])), (second, String::new()));
     assert_eq!(world.repo.branch_tip("main").await.unwrap(), Some(first));
 }

@@ -26,7 +26,7 @@ fn every_future_is_send(git: Git, repo: Repo, workspace: Workspace, prepared: Pr
         _ = (repo.commit("", &[""], "").await, repo.log("", 0).await);
         _ = (repo.prepare_landing("", "", None, true, "").await, repo.land(&prepared).await);
         _ = (Workspace::open(&repo, dir, dir, &[""]).await, Workspace::in_place(&repo, dir, dir, &[""]).await);
-        _ = (workspace.restore("").await, workspace.sync_index("").await, workspace.attach("").await);
+        _ = (workspace.restore("").await, workspace.sync_index("", None).await, workspace.attach("").await);
         _ = (git::browse::read(&git, dir, &Default::default()).await, git::browse::may_read(&git, dir, "").await);
     }
 }

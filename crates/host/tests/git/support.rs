@@ -83,9 +83,10 @@ impl World {
     /// Commits a workspace's files to the run's branch.
     pub async fn checkpoint(&self, workspace: &Workspace) -> String {
         let tip = self.repo.branch_tip(BRANCH).await.unwrap().unwrap();
-        let commit = self.repo.commit(&workspace.snapshot().await.unwrap(), &[&tip], "Checkpoint").await.unwrap();
+        let tree = workspace.snapshot().await.unwrap();
+        let commit = self.repo.commit(&tree, &[&tip], "Checkpoint").await.unwrap();
         self.repo.move_branch(BRANCH, &commit, &tip).await.unwrap();
-        workspace.sync_index(&commit).await.unwrap();
+        workspace.sync_index(&commit, Some(&tree)).await.unwrap();
         commit
     }
 

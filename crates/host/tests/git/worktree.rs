@@ -84,7 +84,7 @@ async fn a_detached_worktree_follows_its_commits() {
     let workspace = world.reopen().await.unwrap();
     let next = world.commit(&[("a", "2")]);
     workspace.restore(&next).await.unwrap();
-    workspace.sync_index(&next).await.unwrap();
+    workspace.sync_index(&next, None).await.unwrap();
     assert_eq!(world.git_in(&world.dir(), &["rev-parse", "HEAD"]), next);
     assert_eq!(world.git_in(&world.dir(), &["status", "--short"]), "");
     assert_eq!(workspace.checked_out().await.unwrap(), None);

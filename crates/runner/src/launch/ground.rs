@@ -11,6 +11,8 @@ use crate::projects::name_of;
 use crate::runner::Shared;
 use crate::spec::{GitSpec, Spec};
 
+const BRANCHES: &str = "agentloop";
+
 pub(super) struct Ground {
     pub folder: PathBuf,
     /// It is a project, not a scratch folder.
@@ -195,13 +197,16 @@ impl Review<'_> {
     pub(super) async fn git(&mut self, ground: &Ground, id: &str, title: &str) -> Option<GitSpec> {
         let branch = match ground.place {
             Place::Worktree => {
-                Some(self.launch.branch.clone().unwrap_or_else(|| format!("agentloop/{}", slug(title, id))))
+                Some(self.launch.branch.clone().unwrap_or_else(|| format!("{BRANCHES}/{}", slug(title, id))))
             }
             Place::InPlace { checkpoints } => ground.origin.clone().filter(|_| checkpoints),
             Place::Folder => return None,
         };
         if let (Some(repo), Some(branch), Place::Worktree) = (&ground.repo, &branch, ground.place) {
-            self.soft(repo.check_branch_name(branch).await);
+            self.soft(match self.launch.branch {
+                Some(_) => repo.check_branch_name(branch).await,
+                None => repo.check_new_branch_in(BRANCHES, branch).await,
+            });
         }
         let unborn = || {
             let git_dir = ground.folder.join(".git");

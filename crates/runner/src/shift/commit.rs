@@ -99,7 +99,7 @@ impl Shift {
             }
         }
         if let Some(desk) = self.opened(Desk::Main).await {
-            desk.sync_index(&to).await?;
+            desk.sync_index(&self.head()).await?;
         }
         lock(&self.pending).position.moving_from = None;
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use agentloop_host::git::{Repo, Workspace, memory};
 use agentloop_host::machine;
-use agentloop_loops::{Context, Desk, Flow, MEMORY, Place};
+use agentloop_loops::{Checkpoint, Context, Desk, Flow, MEMORY, Place};
 use agentloop_protocol::Result;
 use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 
@@ -57,9 +57,9 @@ impl OpenDesk {
         Ok(self.tree.insert(tree).clone())
     }
 
-    pub async fn sync_index(&self, commit: &str) -> Result<()> {
+    pub async fn sync_index(&self, head: &Checkpoint) -> Result<()> {
         match &self.workspace {
-            Some(workspace) => workspace.sync_index(commit).await,
+            Some(workspace) => workspace.sync_index(&head.commit, Some(&head.tree)).await,
             None => Ok(()),
         }
     }
@@ -176,10 +176,10 @@ impl Shift {
             workspace.restore(tree).await?;
             desk.tree = Some(tree.into());
         }
-        let head = self.head().commit;
-        if desk.desk != Desk::Main && desk.at.as_ref() != Some(&head) {
+        let head = self.head();
+        if desk.desk != Desk::Main && desk.at.as_ref() != Some(&head.commit) {
             desk.sync_index(&head).await?;
-            desk.at = Some(head);
+            desk.at = Some(head.commit);
         }
         Ok(())
     }

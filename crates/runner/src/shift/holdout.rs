@@ -63,7 +63,7 @@ impl Shift {
         }
         result.failed = result.failing.len() as u32;
         if self.shared.config.sandbox == SandboxMode::Off {
-            desk.sync_index(&self.head().commit).await?;
+            desk.sync_index(&self.head()).await?;
         }
 
         let frozen = lock(&self.pending).position.holdout.clone().unwrap_or_else(|| before.clone());

@@ -103,17 +103,18 @@ impl Shift {
         let Some((repo, branch)) = self.git().and_then(|(repo, git)| Some((repo, git.branch.as_ref()?))) else {
             return Ok(());
         };
-        let (expected, accepted) =
-            self.run.record(|record| (record.position.head.commit.clone(), record.outside == Outside::Accepted));
+        let (stored, accepted) =
+            self.run.record(|record| (record.position.head.clone(), record.outside == Outside::Accepted));
+        let expected = &stored.commit;
         self.guard_checkout(branch).await?;
         match repo.branch_tip(branch).await? {
-            Some(tip) if tip == expected || (accepted && tip == self.head().commit) => Ok(()),
+            Some(tip) if tip == *expected || (accepted && tip == self.head().commit) => Ok(()),
             // With the sandbox off an agent can commit. Its edits stay, to be judged like any others.
             Some(tip) if repo.committer(&tip).await? == AGENT_NAME => {
                 repo.set_refs(&[(format!("{}agent-{}", refs_of(&self.run.id), &tip[..12]), tip.clone())]).await?;
-                repo.move_branch(branch, &expected, &tip).await?;
+                repo.move_branch(branch, expected, &tip).await?;
                 if let Some(desk) = self.opened(Desk::Main).await {
-                    desk.sync_index(&expected).await?;
+                    desk.sync_index(&stored).await?;
                 }
                 Ok(())
             }
@@ -176,7 +177,7 @@ impl Shift {
             lock(&self.pending).position.moving_from = None;
             if let Some(workspace) = self.desk(Desk::Main).await?.workspace.as_ref().filter(|_| in_worktree) {
                 workspace.attach(branch).await?;
-                workspace.sync_index(&self.head().commit).await?;
+                workspace.sync_index(&self.head().commit, None).await?;
             }
         }
         if self.spec.kind == Kind::Goal && tree != stored && tree != self.head().tree {

@@ -6,9 +6,11 @@ use std::time::{Duration, SystemTime};
 use agentloop_host::git::memory;
 use agentloop_loops::{Ask, Context, Flow, Halt, MEMORY, Place, Reply};
 use agentloop_protocol::{
-    EntryKind, EventKind, Kind, Result, Role, SessionEnd, SessionJob, SessionOutcome, SessionView,
+    Doing, Entry, EntryKind, EventKind, Kind, Result, Role, SessionEnd, SessionJob, SessionOutcome, SessionView,
 };
-use agentloop_state::transcript;
+use agentloop_state::transcript::Writer;
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
 
 use super::Shift;
 use super::checks::Access;
@@ -20,6 +22,8 @@ pub(super) const AGENT_NAME: &str = "agentloop agent";
 pub(super) const NOTES_BYTES: usize = 32 << 10;
 /// Permission denials in one session that the user hears of.
 const DENIALS: u32 = 3;
+/// Reads of an engine's output that may wait to be written.
+const BATCHES: usize = 4;
 /// How far the times of files may be behind the clock.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 /// Dollars for a token, until a session of the run has reported its cost.
@@ -127,17 +131,15 @@ impl Shift {
         };
 
         let session = self.begin_session(&job, ask.cycle, ask.item);
-        let mut transcript = transcript::Writer::create(&shared.home.transcript(&self.run.id, session.number))?;
+        let mut transcript = Writer::create(&shared.home.transcript(&self.run.id, session.number))?;
         transcript.push(EntryKind::Prompt, &job.prompt);
         transcript.flush();
         desk.tree = None;
         let started = SystemTime::now() - FILE_CLOCK_LAG;
-        let held = shared.executor.session(&*engine, &job, &self.abort, |entries| {
-            entries.iter().for_each(|entry| transcript.push(entry.kind, &entry.text));
-            transcript.flush();
-            shared.tell(Some(&self.run.id), true);
-        });
-        let outcome = held.await;
+        let (record, entries) = mpsc::channel(BATCHES);
+        let held = shared.executor.session(&*engine, &job, &self.abort, record);
+        let (outcome, transcript) = tokio::join!(held, self.transcribe(transcript, entries));
+        let mut transcript = transcript?;
         if let Ok(SessionOutcome { end: SessionEnd::CutShort(why) | SessionEnd::Transient(why), .. }) = &outcome {
             transcript
                 .push(EntryKind::Notice, if self.abort.is_cancelled() { "The session was stopped." } else { why });
@@ -171,6 +173,22 @@ impl Shift {
             SessionEnd::Blocked(error) => Err(Halt::Pause(error)),
         }?;
         Ok(Reply { message: outcome.message, cut_short, ignored })
+    }
+
+    /// Writes on another thread, so that the engine's output is read meanwhile.
+    async fn transcribe(&self, mut transcript: Writer, mut entries: mpsc::Receiver<Vec<Entry>>) -> Result<Writer> {
+        let mut batches = Vec::new();
+        while entries.recv_many(&mut batches, BATCHES).await > 0 {
+            let batches = std::mem::take(&mut batches);
+            let write = move || {
+                batches.iter().flatten().for_each(|entry| transcript.push(entry.kind, &entry.text));
+                transcript.flush();
+                transcript
+            };
+            transcript = spawn_blocking(write).await.doing("write a transcript")?;
+            self.shared.tell(Some(&self.run.id), true);
+        }
+        Ok(transcript)
     }
 
     /// These writes are not waited for: the step's own transaction comes after them.
