@@ -14,8 +14,9 @@ const SEARCH_TEXT_BYTES: usize = 1000;
 const SEARCHED_FILE_BYTES: usize = 16 << 20;
 const SHOWN_LINE_BYTES: usize = 240;
 /// How many files one thread sifts before the page is looked at again, which may be full by then.
-const SHARE: usize = 1000;
-const MOST_THREADS: usize = 8;
+const SHARE: usize = 400;
+/// Not by the number of cores: files that are not cached are mostly waited for.
+const THREADS: usize = 8;
 
 pub(super) fn pattern(text: &str) -> Result<Regex> {
     if text.len() > SEARCH_TEXT_BYTES {
@@ -27,10 +28,9 @@ pub(super) fn pattern(text: &str) -> Result<Regex> {
 
 /// Lines as `path:number: text`. Links are skipped: what one may show is searched under its own name.
 pub(super) fn search(project: &Path, files: &[String], pattern: &Regex, cursor: Cursor) -> io::Result<TextPage> {
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     let (mut page, mut reader) = (String::new(), Reader::new(project));
     let rest: Vec<_> = files.iter().map(String::as_str).enumerate().skip(cursor.entry).collect();
-    for round in rest.chunks(threads * SHARE) {
+    for round in rest.chunks(THREADS * SHARE) {
         for (entry, path) in sift(project, round, pattern)? {
             let bytes = reader.text(path)?;
             let from = if entry == cursor.entry { bytes.len().min(cursor.byte as usize) } else { 0 };
