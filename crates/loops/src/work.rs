@@ -11,7 +11,6 @@ use crate::{Ask, Context, Desk, Flow, Place};
 
 /// The part of every worker's and fixer's prompt that says how it works and how it answers.
 pub(crate) const RULES: &str = include_str!("../prompts/working.md");
-const INTERRUPTED: &str = include_str!("../prompts/interrupted.md");
 const WORDS_BYTES: usize = 4_000;
 /// Fresh workers that one try may get because its worker stopped for a dependency.
 const FETCHES: u32 = 3;
@@ -68,7 +67,7 @@ impl Turn {
 
     /// `None`: the worker stopped for a dependency, which has been fetched. Hold the turn again with `handover`.
     pub async fn work(self, cx: &dyn Context, prompt: Prompt<'_>, handover: &mut Handover) -> Flow<Option<Work>> {
-        let interrupted = if cx.interrupted() { INTERRUPTED } else { "" };
+        let interrupted = if cx.interrupted() { include_str!("../prompts/interrupted.md") } else { "" };
         let prompt = prompt.section("An earlier session was interrupted", interrupted);
         let prompt =
             prompt.evidence("The last worker stopped for a dependency; its edits are still here", &handover.note);

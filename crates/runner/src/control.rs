@@ -13,8 +13,9 @@ use crate::launch::{check_cost_cap, check_free};
 use crate::record::Outside;
 use crate::run::{Draft, Run};
 use crate::runner::Shared;
-use crate::shift::{Tally, pause_if_asked};
+use crate::shift::pause_if_asked;
 use crate::spec::Spec;
+use crate::tally::Tally;
 use crate::{Runner, driver, lock};
 
 /// How long an answer waits for an end that needs no step to finish first.

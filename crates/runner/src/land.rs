@@ -49,11 +49,14 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
         ));
     };
     let repo = shared.git()?.repo(git.repo.clone());
-    let (tip, landed) = (repo.branch_tip(branch).await?, standing(&repo, run, origin).await?);
+    let (tip, landed) = (repo.branch_tip(branch).await?, run.record(|record| record.landed.clone()));
     let mut since = None;
-    if let Some(Landed { tip: earlier, commit }) = &landed {
+    if let Some(landed @ Landed { tip: earlier, commit }) = &landed
+        && let Some(onto) = repo.branch_tip(origin).await?
+        && landed.stands_on(&repo, &onto).await
+    {
         let tip = tip.as_ref().unwrap_or(earlier);
-        if is_reverted(&repo, &git.base.commit, origin, earlier).await? {
+        if is_reverted(&repo, &git.base.commit, &onto, earlier).await? {
             since = Some(git.base.commit.as_str());
         } else if status == Some(LandingStatus::Landed) && tip == earlier {
             // Chats repeat their calls.
@@ -90,20 +93,18 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
     Ok(())
 }
 
-/// The run's last landing, unless the user has taken it off `origin` again.
-pub(crate) async fn standing(repo: &Repo, run: &Run, origin: &str) -> Result<Option<Landed>> {
-    let Some(landed) = run.record(|record| record.landed.clone()) else { return Ok(None) };
-    let Some(onto) = repo.branch_tip(origin).await? else { return Ok(None) };
-    // git fails on a commit that it has collected.
-    Ok(repo.is_ancestor(&landed.commit, &onto).await.unwrap_or(false).then_some(landed))
+impl Landed {
+    /// Whether the user's branch, now at `onto`, still has this landing.
+    pub async fn stands_on(&self, repo: &Repo, onto: &str) -> bool {
+        // git fails on a commit that it has collected.
+        repo.is_ancestor(&self.commit, onto).await.unwrap_or(false)
+    }
 }
 
-/// Whether `origin` has none of the change from `base` to `tip`, as after `git revert`.
-async fn is_reverted(repo: &Repo, base: &str, origin: &str, tip: &str) -> Result<bool> {
-    let (Some(onto), Ok(own)) = (repo.branch_tip(origin).await?, repo.changes(base, tip).await) else {
-        return Ok(false);
-    };
-    let left: HashSet<String> = repo.changes(base, &onto).await?.into_iter().map(|change| change.path).collect();
+/// Whether `onto` has none of the change from `base` to `tip`, as after `git revert`.
+async fn is_reverted(repo: &Repo, base: &str, onto: &str, tip: &str) -> Result<bool> {
+    let Ok(own) = repo.changes(base, tip).await else { return Ok(false) };
+    let left: HashSet<String> = repo.changes(base, onto).await?.into_iter().map(|change| change.path).collect();
     Ok(own.iter().all(|change| !left.contains(&change.path)))
 }
 

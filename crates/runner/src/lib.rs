@@ -26,6 +26,7 @@ mod shift;
 mod slots;
 mod spec;
 mod status;
+mod tally;
 mod tokens;
 mod vigil;
 

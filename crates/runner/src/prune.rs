@@ -8,7 +8,6 @@ use agentloop_loops::{Desk, Place};
 use agentloop_protocol::{Doing, LandingStatus, Prune, Pruned, Result};
 
 use crate::budgets::within;
-use crate::land::standing;
 use crate::runner::Shared;
 use crate::shift::FRESH;
 use crate::spec::refs_of;
@@ -64,10 +63,11 @@ async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
             if let Some(origin) = git.origin.as_ref().filter(|_| !merged)
                 && let Some(onto) = repo.branch_tip(origin).await?
             {
-                merged = repo.is_ancestor(&tip, &onto).await?;
-                if let (false, Ok(run)) = (merged, shared.run(id)) {
-                    merged = standing(repo, &run, origin).await?.is_some_and(|landed| landed.tip == tip);
-                }
+                let landed = shared.run(id).ok().and_then(|run| run.record(|record| record.landed.clone()));
+                merged = match landed {
+                    Some(landed) if landed.tip == tip && landed.stands_on(repo, &onto).await => true,
+                    _ => repo.is_ancestor(&tip, &onto).await?,
+                };
             }
             unique |= !merged;
             if repo.is_checked_out_beside(branch, &home.worktree(id, Desk::Main)).await? {

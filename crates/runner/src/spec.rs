@@ -1,6 +1,6 @@
 //! What a launch froze. It is stored once and never changes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agentloop_host::git::RepoPlace;
 use agentloop_loops::{Brief, Checkpoint, Desk, Place};
@@ -82,6 +82,11 @@ pub(crate) fn refs_of(run: &str) -> String {
 }
 
 impl Spec {
+    /// The root of the user's checkout, or outside git the folder itself.
+    pub fn top(&self) -> &Path {
+        self.git.as_ref().map_or(&self.folder, |git| &git.repo.root)
+    }
+
     /// The desks that it may have beside the main one. A metric loop has no parallel workers, but measures in the first.
     pub fn slots(&self) -> impl Iterator<Item = Desk> + use<> {
         (0..self.brief.max_workers.max(1)).map(Desk::Slot)

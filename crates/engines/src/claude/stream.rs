@@ -195,9 +195,9 @@ impl Stream {
         let used_up = windows().filter(|window| &*window.status == "rejected");
         self.rejected = (&*info.status == "rejected" && !overage).then(|| used_up.filter_map(Window::reset).max());
 
-        let used = |window: &Window| window.utilization.map(|share| share * 100.0);
-        let measured = windows().filter(|window| window.utilization.is_some());
-        let measured = measured.map(|it| Quota { used_percent: used(it), resets_at: it.reset(), overage: false });
+        let measured = windows().filter_map(|window| {
+            Some(Quota { used_percent: Some(window.utilization? * 100.0), resets_at: window.reset(), overage: false })
+        });
         let resets_at = info.reset().or_else(|| windows().filter_map(Window::reset).min());
         let paid = overage.then_some(Quota { used_percent: None, resets_at, overage });
         let quota: Vec<Quota> = measured.chain(paid).collect();

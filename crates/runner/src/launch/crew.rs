@@ -76,7 +76,7 @@ impl Review<'_> {
     /// Engines prove their own sandboxes. Ours is needed for those that have none, and for what the daemon runs itself.
     pub(super) async fn check_sandbox(&mut self, spec: &Spec) {
         let (shared, brief) = (self.shared, &spec.brief);
-        let top = spec.git.as_ref().map_or(&spec.folder, |git| &git.repo.root);
+        let top = spec.top();
         let sets_up = || shared.setup_command(&spec.folder, top, &spec.folder, brief.place).is_some();
         let checks =
             brief.verify.is_some() || spec.holdout.is_some() || brief.metric.is_some() || brief.max_workers > 0;

@@ -251,7 +251,7 @@ fn dry_run(shared: &Shared, Proposal { spec, mut view, problems, .. }: Proposal)
         Confined::Network => Some("This engine's commands can reach the network.".into()),
         Confined::Off => Some("The sandbox is off: agents can do all that you can.".into()),
     });
-    let top = spec.git.as_ref().map_or(&spec.folder, |git| &git.repo.root);
+    let top = spec.top();
     DryRun {
         dry_run: true,
         kind: view.kind,

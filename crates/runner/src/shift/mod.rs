@@ -25,11 +25,11 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::commit::confinement;
 use self::desk::Seat;
 pub(crate) use self::proof::FRESH;
-pub(crate) use self::session::Tally;
 use crate::record::{Ending, Outside, Position};
 use crate::run::{Draft, Run};
 use crate::runner::Shared;
 use crate::spec::{GitSpec, Spec};
+use crate::tally::Tally;
 use crate::{clock, lock, now};
 
 /// Interruptions and retries of one step in a row that pause its run.

@@ -31,7 +31,9 @@ impl Shift {
         if placed && outside != Outside::Accepted && self.reopen(Desk::Main).await?.is_none() {
             return Err(self.differs("Its worktree was removed."));
         }
+        // Only a run that was reopened has been without the worktree that kept others off its branch.
         if !placed
+            && outside == Outside::Accepted
             && let Some(branch) = own_branch
             && repo.is_checked_out_beside(branch, &self.folders(Desk::Main).0).await?
         {

@@ -14,7 +14,6 @@ use tokio::task::spawn_blocking;
 
 use super::Shift;
 use super::checks::Access;
-use crate::runner::Shared;
 use crate::{clock, lock, now};
 
 /// The name on any commit that an agent manages to make.
@@ -26,61 +25,6 @@ const DENIALS: u32 = 3;
 const BATCHES: usize = 4;
 /// How far the times of files may be behind the clock.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
-/// Dollars for a token, until a session of the run has reported its cost.
-const USUAL_PRICE: f64 = 1e-6;
-
-/// What a run's sessions add up to, those of steps that were dropped included.
-#[derive(Default)]
-pub(crate) struct Tally {
-    pub sessions: u32,
-    cost_usd: Option<f64>,
-    tokens: Option<u64>,
-    /// Those of `tokens` whose session died before it gave its cost.
-    unpriced: u64,
-}
-
-impl Tally {
-    pub fn of(sessions: &[SessionView]) -> Self {
-        let mut tally = Self { sessions: sessions.last().map_or(0, |last| last.number), ..Self::default() };
-        sessions.iter().for_each(|session| tally.add(session));
-        tally
-    }
-
-    /// For a new shift, which ends the sessions that were left open.
-    pub fn load(shared: &Shared, run: &str) -> Result<Self> {
-        let sessions = shared.store.read(|db| db.sessions(run))?;
-        let tally = Self::of(&sessions);
-        for mut session in sessions.into_iter().filter(|session| session.ended_at.is_none()) {
-            // Its daemon died. When is not known.
-            session.ended_at = Some(session.started_at);
-            let run = run.to_owned();
-            drop(shared.store.write(move |db| db.save_session(&run, &session)));
-        }
-        Ok(tally)
-    }
-
-    fn add(&mut self, session: &SessionView) {
-        self.cost_usd = session.cost_usd.map(|cost| cost + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
-        self.tokens = session.tokens.map(|tokens| tokens.saturating_add(self.tokens.unwrap_or(0))).or(self.tokens);
-        self.unpriced =
-            self.unpriced.saturating_add(session.tokens.filter(|_| session.cost_usd.is_none()).unwrap_or(0));
-    }
-
-    /// What counts toward `maxCostUsd`: the cost, and an estimate for tokens that have none.
-    pub fn spent(&self) -> Option<f64> {
-        let priced = self.tokens.unwrap_or(0) - self.unpriced;
-        let price = self.cost_usd.filter(|_| priced > 0).map_or(USUAL_PRICE, |cost| cost / priced as f64);
-        if self.unpriced == 0 {
-            self.cost_usd
-        } else {
-            Some(self.cost_usd.unwrap_or(0.0) + price * self.unpriced as f64)
-        }
-    }
-
-    pub fn totals(&self) -> (Option<f64>, Option<u64>) {
-        (self.cost_usd.map(|cost| (cost * 1e6).round() / 1e6), self.tokens)
-    }
-}
 
 impl Shift {
     pub(super) async fn hold_session(&self, ask: Ask) -> Flow<Reply> {

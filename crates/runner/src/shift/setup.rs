@@ -85,8 +85,7 @@ impl Shift {
 
     /// The root of the checkout that holds a desk. In place it may lie above all that the run can write.
     pub(super) fn top<'a>(&'a self, desk: &'a OpenDesk) -> &'a Path {
-        let in_place = self.spec.git.as_ref().filter(|_| self.spec.brief.place != Place::Worktree);
-        in_place.map_or(&desk.root, |git| &git.repo.root)
+        if self.spec.brief.place == Place::Worktree { &desk.root } else { self.spec.top() }
     }
 
     /// The user's tool settings, as they were before any agent ran.
