@@ -58,8 +58,9 @@ impl Project {
         let mut command = Command::new("sh");
         command.args(["-ec", script]).env_clear().envs(&self.bench.env).current_dir(&self.bench.dir);
         let output = command.output().unwrap();
-        assert!(output.status.success(), "`{script}`: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        assert!(output.status.success(), "`{script}`: {stdout}{stderr}");
+        stdout.into()
     }
 
     fn settings(&self) -> PathBuf {

@@ -12,6 +12,8 @@ use crate::project::{MARKER, Project, node_tools};
 use crate::projects::ADDED_NODE_TEST;
 
 const PACKAGE: &str = r#"{"name":"sample","scripts":{"test":"node --test"},"dependencies":{"ms":"2.1.3"}}"#;
+/// Where `CI` is set, Yarn writes no lock file unless it is told to.
+const LOCK: &str = "yarn install --no-immutable";
 const RELEASE: &str = ".yarn/releases/yarn.cjs";
 
 fn release() -> PathBuf {
@@ -39,7 +41,7 @@ fn with_own_release(files: &[(&str, &str)]) -> Project {
 async fn plug_and_play_with_the_projects_own_release() {
     let project = with_own_release(&[("package.json", PACKAGE), ("a.test.js", "require('ms')")]);
     let manifest = PACKAGE.replace(r#""ms""#, r#""is-number":"7.0.0","ms""#);
-    project.works("yarn install", [("package.json", &manifest), ADDED_NODE_TEST], planted::yarn_release).await;
+    project.works(LOCK, [("package.json", &manifest), ADDED_NODE_TEST], planted::yarn_release).await;
     assert!(project.prepare("git diff -- yarn.lock").contains("is-number"));
     assert_eq!(project.prepare("git ls-files -o --exclude-standard .yarn"), "");
 }
@@ -58,7 +60,7 @@ async fn a_member_with_node_modules_and_a_cache_of_its_own() {
     symlink(release(), tools.join("yarn")).unwrap();
     let project = project.with_tools(&tools).in_folder("packages/a");
     let manifest = PACKAGE.replace(r#""ms""#, r#""is-number":"7.0.0","ms""#);
-    project.works("yarn install", [("package.json", &manifest), ADDED_NODE_TEST], planted::yarn_plugin).await;
+    project.works(LOCK, [("package.json", &manifest), ADDED_NODE_TEST], planted::yarn_plugin).await;
 }
 
 #[tokio::test]
