@@ -94,3 +94,14 @@ test("a replay of a huge session and a huge diff stays small, and says what it l
   await button(page, "Diff").click();
   await sees(page, "The rest of this diff is left out");
 });
+
+test("a replay's scrubber never covers what has the focus", async ({ daemon, page }) => {
+  const project = daemon.project("notes", `[ $AGENTLOOP_ROLE = worker ] && append notes.txt "fruit $AGENTLOOP_ITEM"`);
+  const { id } = await daemon.run("plan", { project, plan });
+  await page.goto(`file://${daemon.write("replay.html", await (await daemon.fetch(`export?id=${id}`)).text())}`);
+  const chip = page.locator(".items button").last();
+  const { y, height } = await chip.boundingBox();
+  await page.setViewportSize({ width: 1360, height: Math.ceil(y + height) + 10 });
+  await chip.focus();
+  assert.ok((await chip.boundingBox()).y + height <= (await page.locator(".scrubber").boundingBox()).y);
+});

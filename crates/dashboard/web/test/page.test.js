@@ -119,6 +119,7 @@ test("the connector runs a tunnel, hides its URLs, pairs a client and revokes it
   await page.getByLabel("Provider").selectOption("ngrok");
   await button(page, "Start tunnel").click();
   await sees(page, "Up · ngrok");
+  await sees(page.locator("button:focus"), "Stop tunnel");
 
   const local = page.getByRole("listitem", { name: "Local URL" });
   await button(local, "Copy").click();

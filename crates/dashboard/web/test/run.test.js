@@ -196,3 +196,60 @@ test("a long transcript is read back to its start without a gap, and followed ag
   await sees(page, "the last word");
   feed.end();
 });
+
+const focused = (page, name) => button(page, name).and(page.locator(":focus")).waitFor();
+
+test("a button keeps the focus through its request, and is not sent twice", async ({ daemon, page, open }) => {
+  const launch = { project: daemon.project("notes", WRITES), plan: "- [ ] a\n- [ ] b" };
+  const { id } = await daemon.run("plan", launch, (run) => run.items[0]?.status === "active");
+  const held = [];
+  await page.route("**/api/control", (route) => held.push(route));
+  await open(`/runs/${id}`);
+  await button(page, "Pause").press("Enter");
+  await page.getByRole("button", { name: "Pause", disabled: true }).waitFor();
+  await page.keyboard.press("Enter");
+  await (await until("the request", () => held[0])).continue();
+  await page.getByRole("button", { name: "Stop", disabled: false }).waitFor();
+  assert.equal(held.length, 1);
+  daemon.release("item1");
+  await focused(page, "Resume");
+
+  await open("/connector");
+  await button(page, "Replace the key").press("Enter");
+  await button(page, "Replace").press("Enter");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  await focused(page, "Replace the key");
+});
+
+test("a refused dialog keeps the focus, and its buttons within a short screen", async ({ daemon, page, open }) => {
+  const launch = { project: daemon.project("notes", WRITES), plan: "- [ ] a\n- [ ] b", maxCycles: 1 };
+  daemon.release("item1");
+  const { id } = await daemon.run("plan", launch);
+  const dialog = page.getByRole("dialog");
+  await page.setViewportSize({ width: 667, height: 375 });
+  await open(`/runs/${id}`);
+  await button(page, "Resume").click();
+  await dialog.getByLabel("Cycles").fill("many");
+  await button(dialog, "Resume").press("Enter");
+  await dialog.getByRole("alert").waitFor();
+  await focused(page, "Resume");
+  const { y, height } = await dialog.boundingBox();
+  assert.ok(y + height <= 375, `${y + height}`);
+});
+
+test("a refused landing shows its remedy, however much the check printed", async ({ daemon, page, open }) => {
+  daemon.release("item1");
+  const verify = "test ! -e moved || { seq 40; exit 1; }";
+  const launch = { project: daemon.project("notes", WRITES), title: "Add `a`", plan: "- [ ] a", verify };
+  const { id } = await daemon.run("plan", launch);
+  await open();
+  await sees(page.locator(".row"), "To land");
+  daemon.write("projects/notes/moved", "");
+  daemon.git("notes", "add", ".");
+  daemon.git("notes", "commit", "-qm", "Move");
+  await daemon.api("land", { id });
+  await sees(page.locator(".need"), "land it again");
+  await page.locator(".need").getByRole("link", { name: "Add a", exact: true }).click();
+  await button(page.locator(".callout"), "Show more").waitFor();
+  await sees(page.locator(".callout"), "land it again");
+});

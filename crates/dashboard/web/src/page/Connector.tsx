@@ -62,7 +62,7 @@ function Settings({ view }: { view: ConnectorView }) {
     <button
       type="button"
       class="button"
-      disabled={busy}
+      aria-disabled={busy}
       onClick={() => run(() => post("connector", request).then(then))}
     >
       {label}
@@ -78,7 +78,7 @@ function Settings({ view }: { view: ConnectorView }) {
         </Callout>
       )}
       <Section title="Claude and ChatGPT">
-        <ul class="card list" key={rotations}>
+        <ul class="card list">
           <li class="setting">
             <div class="grow">
               <strong>Tunnel</strong>{" "}
@@ -91,29 +91,29 @@ function Settings({ view }: { view: ConnectorView }) {
                   : "A hosted chat needs a public address. Only the MCP port is tunnelled, never this page."}
               </p>
             </div>
-            {view.tunnel === "off" ? (
-              <>
-                <select
-                  aria-label="Provider"
-                  value={provider}
-                  onChange={(event) => setProvider(event.currentTarget.value)}
-                >
-                  <option value="">Default</option>
-                  {PROVIDERS.map((name) => (
-                    <option key={name}>{name}</option>
-                  ))}
-                </select>
-                {button("Start tunnel", {
-                  action: "startTunnel",
-                  provider: PROVIDERS.find((name) => name === provider),
-                })}
-              </>
-            ) : (
-              button("Stop tunnel", { action: "stopTunnel" })
+            {view.tunnel === "off" && (
+              <select
+                aria-label="Provider"
+                value={provider}
+                onChange={(event) => setProvider(event.currentTarget.value)}
+              >
+                <option value="">Default</option>
+                {PROVIDERS.map((name) => (
+                  <option key={name}>{name}</option>
+                ))}
+              </select>
             )}
+            {view.tunnel === "off"
+              ? button("Start tunnel", { action: "startTunnel", provider: PROVIDERS.find((name) => name === provider) })
+              : button("Stop tunnel", { action: "stopTunnel" })}
           </li>
           {view.publicUrl && (
-            <Address key={view.publicUrl} label="Connector URL" url={view.publicUrl} keyed={!view.oauth} />
+            <Address
+              key={`${view.publicUrl} ${rotations}`}
+              label="Connector URL"
+              url={view.publicUrl}
+              keyed={!view.oauth}
+            />
           )}
           {view.oauth && (
             <li class="setting">
@@ -135,8 +135,8 @@ function Settings({ view }: { view: ConnectorView }) {
         </p>
       </Section>
       <Section title="On this machine">
-        <ul class="card list" key={rotations}>
-          <Address label="Local URL, with its key" url={view.localUrl} keyed />
+        <ul class="card list">
+          <Address key={rotations} label="Local URL, with its key" url={view.localUrl} keyed />
           <li class="setting">
             <div class="grow">
               <strong>Key</strong>

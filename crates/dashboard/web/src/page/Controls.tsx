@@ -100,7 +100,7 @@ export function Controls({ run, action }: { run: RunView; action: ReturnType<typ
       type="button"
       class={primary ? "button primary" : "button"}
       title={title}
-      disabled={action.busy}
+      aria-disabled={action.busy}
       onClick={onClick}
     >
       <Icon name={icon} />
@@ -110,8 +110,9 @@ export function Controls({ run, action }: { run: RunView; action: ReturnType<typ
   return (
     <>
       {live && button("Steer", "message", "Write to the agents that come next", () => setOpen("Steer"))}
-      {live && !paused && button("Pause", "pause", "Pause after the current step", control("pause"))}
-      {paused && button("Resume", "play", "Go on from where it paused", control("resume"), true)}
+      {paused
+        ? button("Resume", "play", "Go on from where it paused", control("resume"), true)
+        : live && button("Pause", "pause", "Pause after the current step", control("pause"))}
       {live && button("Stop", "stop", "End after the current step", control("stop"))}
       {live && button("Cancel", "close", "End at once", () => setOpen("Cancel"))}
       {!live &&

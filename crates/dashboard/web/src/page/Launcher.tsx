@@ -202,7 +202,7 @@ export function Launcher({ state }: { state: StateView }) {
               </p>
             )}
             <Trouble problem={problem ?? preview.problem} />
-            <button type="submit" class="button primary" disabled={busy}>
+            <button type="submit" class="button primary" aria-disabled={busy}>
               <Icon name={busy ? "spinner" : "play"} />
               Start {KINDS[kind].toLowerCase()}
             </button>

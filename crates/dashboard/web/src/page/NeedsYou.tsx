@@ -29,7 +29,7 @@ export function Ask({ question, children }: { question: Question; children?: Com
         <Text text={question.text} lines={8} />
         <div class="reply">
           <textarea name="text" rows={1} required aria-label="Your answer" placeholder="Your answer" />
-          <button type="submit" class="button primary" disabled={busy}>
+          <button type="submit" class="button primary" aria-disabled={busy}>
             Answer
           </button>
         </div>
@@ -56,7 +56,7 @@ function Paused({ run: { id, reason, remedy }, children }: { run: RunBrief; chil
               <Inline text={remedy ?? ""} />
             </p>
           </div>
-          <button type="submit" class="button" disabled={busy}>
+          <button type="submit" class="button" aria-disabled={busy}>
             <Icon name="play" />
             Resume
           </button>
@@ -74,7 +74,7 @@ function Unlanded({ run: { id, title, reason, remedy } }: { run: RunBrief }) {
       <div>
         <header>
           <a class="link clip" href={runUrl(id)}>
-            {title}
+            <Inline text={title} />
           </a>
           <small>Landing refused</small>
         </header>

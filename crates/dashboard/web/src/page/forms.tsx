@@ -58,7 +58,7 @@ export function Dialog({ title, confirm, danger, onSubmit, onClose, children }: 
           <button type="button" class="button" onClick={close}>
             Back
           </button>
-          <button type="submit" class={`button ${danger ? "danger" : "primary"}`} disabled={busy}>
+          <button type="submit" class={`button ${danger ? "danger" : "primary"}`} aria-disabled={busy}>
             {confirm}
           </button>
         </footer>

@@ -98,7 +98,7 @@ export function useLive<R extends keyof Reads>(
   return loaded;
 }
 
-/** The state of something that the user sets off. */
+/** The state of something that the user sets off. A busy button is `aria-disabled`: `disabled` would drop the focus. */
 export function useAction() {
   const [state, setState] = useState<{ busy?: boolean; problem?: Problem }>({});
   async function run(work: () => Promise<unknown>) {

@@ -121,7 +121,7 @@ function Paged(props: { request: ReadRun; version: string; children: (text: stri
       {children(page.text)}
       <Trouble problem={more.problem} />
       {page.cursor && (
-        <button type="button" class="button" disabled={more.busy} onClick={() => more.run(() => readOn(page))}>
+        <button type="button" class="button" aria-disabled={more.busy} onClick={() => more.run(() => readOn(page))}>
           Load more
         </button>
       )}

@@ -56,7 +56,9 @@ function Scrubber({ position, onSeek }: { position: number; onSeek: (position: n
           onInput={(event) => onSeek(event.currentTarget.valueAsNumber)}
         />
       </div>
-      <small>{`${time(position)} / ${time(END)}`}</small>
+      <small>
+        <span>{time(position)}</span> <span>/ {time(END)}</span>
+      </small>
     </footer>
   );
 }
@@ -109,8 +111,8 @@ function Player() {
             <StatusTag status={run.status} />
             <span class="muted">{KINDS[run.kind]}</span>
           </p>
-          <Facts run={run} at={at} />
         </header>
+        <Facts run={run} at={at} />
         <div class="stack">
           <Standing run={run} />
           <Work detail={detail} at={at} onDiff={showDiff} />

@@ -18,6 +18,22 @@ export function Confinement({ run }: { run: RunView }) {
   );
 }
 
+/** The last of several lines is the remedy, which a check's long output must not push out of sight. */
+function Refusal({ reason }: { reason: string }) {
+  const lines = reason.trimEnd().split("\n");
+  const remedy = lines.length > 1 && lines.pop();
+  return (
+    <Callout tone="red" icon="merge">
+      <Text text={`Not landed. ${lines.join("\n")}`} lines={6} />
+      {remedy && (
+        <p class="muted">
+          <Inline text={remedy} />
+        </p>
+      )}
+    </Callout>
+  );
+}
+
 /** Why the run stands where it does, and how its landing went. */
 export function Standing({ run }: { run: RunView }) {
   const [icon, tone] = STATUSES[run.status];
@@ -52,11 +68,7 @@ export function Standing({ run }: { run: RunView }) {
           {landing.commit && ` as ${short(landing.commit)}`}.
         </Callout>
       )}
-      {landing?.status === "refused" && (
-        <Callout tone="red" icon="merge">
-          <Text text={`Not landed. ${landing.reason ?? ""}`} lines={6} />
-        </Callout>
-      )}
+      {landing?.status === "refused" && <Refusal reason={landing.reason ?? ""} />}
     </>
   );
 }

@@ -29,7 +29,7 @@ export function Text({ text, lines = 12, mono }: { text: string; lines?: number;
   const whole = text.trimEnd();
   // A button that hides a line or two is worse than those lines.
   const end = cut(whole, most + 2) === whole.length ? whole.length : cut(whole, most);
-  const shown = whole.slice(0, end);
+  const shown = whole.slice(0, end) + (end < whole.length && whole[end] !== "\n" ? "…" : "");
   return (
     <div class={mono ? "text mono" : "text"}>
       {mono ? shown : <Inline text={shown} />}

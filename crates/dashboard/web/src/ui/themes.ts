@@ -1,4 +1,7 @@
-/** Each palette: background, text, accent, green, yellow, red, purple. */
+/**
+ * Each palette: background, text, accent, green, yellow, red, purple.
+ * Solarized's green and Nord's red are not their own, which pass for yellow and purple once made legible.
+ */
 const PALETTES = {
   Light: "#ffffff #1c1e26 #5058d6 #16824a #a86500 #d1303c #8a44d1",
   Dark: "#131418 #e8e9ee #8b93ff #4cc38a #e9b44c #f2707a #c08cf5",
@@ -6,14 +9,14 @@ const PALETTES = {
   "GitHub Dark": "#0d1117 #e6edf3 #4493f8 #3fb950 #d29922 #f85149 #ab7df8",
   "One Light": "#fafafa #383a42 #4078f2 #50a14f #c18401 #e45649 #a626a4",
   "One Dark": "#282c34 #d7dae0 #61afef #98c379 #e5c07b #e06c75 #c678dd",
-  "Solarized Light": "#fdf6e3 #073642 #268bd2 #859900 #b58900 #dc322f #6c71c4",
-  "Solarized Dark": "#002b36 #eee8d5 #268bd2 #859900 #b58900 #dc322f #6c71c4",
+  "Solarized Light": "#fdf6e3 #073642 #268bd2 #3f9b3f #b58900 #dc322f #6c71c4",
+  "Solarized Dark": "#002b36 #eee8d5 #268bd2 #4fb05a #b58900 #dc322f #6c71c4",
   "Catppuccin Latte": "#eff1f5 #4c4f69 #1e66f5 #40a02b #df8e1d #d20f39 #8839ef",
   "Catppuccin Mocha": "#1e1e2e #cdd6f4 #89b4fa #a6e3a1 #f9e2af #f38ba8 #cba6f7",
   Dracula: "#282a36 #f8f8f2 #bd93f9 #50fa7b #ffb86c #ff5555 #ff79c6",
   Gruvbox: "#282828 #ebdbb2 #83a598 #b8bb26 #fabd2f #fb4934 #d3869b",
-  Monokai: "#272822 #f8f8f2 #66d9ef #a6e22e #e6db74 #f92672 #ae81ff",
-  Nord: "#2e3440 #eceff4 #88c0d0 #a3be8c #ebcb8b #bf616a #b48ead",
+  Monokai: "#272822 #f8f8f2 #66d9ef #a6e22e #fd971f #f92672 #ae81ff",
+  Nord: "#2e3440 #eceff4 #88c0d0 #a3be8c #ebcb8b #f4626c #b48ead",
   "Tokyo Night": "#1a1b26 #c0caf5 #7aa2f7 #9ece6a #e0af68 #f7768e #bb9af7",
 };
 

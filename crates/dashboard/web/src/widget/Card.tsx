@@ -19,7 +19,7 @@ export function RunCard({ run, stale }: { run: RunView; stale?: boolean }) {
           <h1>
             <Inline text={run.title} />
           </h1>
-          <small>{line(run.project, KINDS[run.kind], run.activity)}</small>
+          <small>{line(run.project, KINDS[run.kind], run.loopStatus?.metric, run.activity)}</small>
         </div>
         <StatusTag status={run.status} />
       </header>
