@@ -86,10 +86,24 @@ impl<T, E: std::fmt::Display> Doing<T> for Result<T, E> {
     }
 }
 
+/// serde's names for what it expected, and ours.
+const TYPE_NAMES: [(&str, &str); 8] = [
+    ("i64", "a whole number"),
+    ("u16", "a whole number up to 65535"),
+    ("u32", "a whole number from 0"),
+    ("u64", "a whole number from 0"),
+    ("usize", "a whole number from 0"),
+    ("f64", "a number"),
+    ("a sequence", "a list"),
+    ("a map", "an object"),
+];
+
 /// Reads outside input, such as a `serde_json::Value`. An error names the field at fault.
 pub fn decode<'de, T: Deserialize<'de>>(input: impl Deserializer<'de>) -> Result<T> {
     serde_path_to_error::deserialize(input).map_err(|error| {
-        let problem = error.inner().to_string();
+        let plain =
+            |text: String, (rust, words)| text.replace(&format!("expected {rust}"), &format!("expected {words}"));
+        let problem = TYPE_NAMES.into_iter().fold(error.inner().to_string(), plain);
         let problem = crate::text::head(&problem, 1000);
         let cause = match error.path().to_string().as_str() {
             "." | "?" => format!("The input is not valid: {problem}."),

@@ -64,8 +64,8 @@ pub fn globs(argument: &str, patterns: &[String]) -> Result<GlobSet> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
         let given = pattern.trim().trim_end_matches('/');
-        let path = given.trim_start_matches("./");
-        if path.is_empty() || path.starts_with(['/', '!']) || path.split('/').any(|part| part == "..") {
+        let path = given.trim_start_matches("./").trim_start_matches('/');
+        if path.is_empty() || path.starts_with('!') || path.split('/').any(|part| part == "..") {
             return Err(refuse(format!(
                 "`{argument}` has a pattern that names nothing inside the project: `{pattern}`."
             )));
@@ -102,12 +102,14 @@ mod tests {
             ("src/*.rs", "src/a/b.rs", false),
             ("src/**", "src/a/b.rs", true),
             ("./Makefile", "sub/Makefile", false),
+            ("/Makefile", "Makefile", true),
+            ("/Makefile", "sub/Makefile", false),
             (".", "a/b", true),
             (&exactly("docs/[draft] plan.md"), "docs/[draft] plan.md", true),
         ] {
             assert_eq!(globs("protect", &[pattern.into()]).unwrap().is_match(path), matches, "{pattern} on {path}");
         }
-        for pattern in ["", "../x", "/etc", "a[", "!a"] {
+        for pattern in ["", "../x", "/", "a[", "!a"] {
             assert!(globs("protect", &[pattern.into()]).is_err(), "{pattern}");
         }
     }

@@ -148,6 +148,10 @@ impl Shared {
             let cause = format!("`{shown}` is, holds or lies in a folder that agents may not see.");
             return Err(Error::new(Code::Forbidden, cause, "Name the project's own folder."));
         }
+        if folder.is_file() {
+            let remedy = "Name its project's folder. A plan's file goes in `planFile`, and a goal's in `goalFile`.";
+            return Err(Error::invalid(format!("`{shown}` is a file, not a project."), remedy));
+        }
         if !folder.is_dir() && (!new || folder.exists()) {
             let known = text::list(&self.project_names(), 20);
             let remedy =
@@ -185,6 +189,10 @@ impl Runner {
         let shared = &self.0;
         let Some(project) = request.project.as_deref().filter(|project| !project.trim().is_empty()) else {
             let names = shared.project_names();
+            if [&request.path, &request.search].into_iter().flatten().any(|text| !text.trim().is_empty()) {
+                let remedy = format!("Name one. Under the roots: {}.", text::list(&names, 20));
+                return Err(Error::invalid("`path` and `search` need a `project`.", remedy.replace(": .", ": none.")));
+            }
             let text = match names.is_empty() {
                 true => {
                     "There are no projects. On the machine that runs agentloop, `agentloop serve <folder>` adds a root."

@@ -92,7 +92,15 @@ impl<'a> Request<'a> {
                 return self.set_path(&by_name, file);
             }
         }
-        self.set(name, input::read(file)?);
+        let text = input::read(file)?;
+        // The daemon takes a blank text for none, and would run the project's own file.
+        if text.trim().is_empty() {
+            return Err(Error::invalid(
+                format!("The {name} is empty."),
+                "Check the file, or the command that pipes it in.",
+            ));
+        }
+        self.set(name, text);
         Ok(())
     }
 

@@ -39,6 +39,7 @@ async fn mistakes_get_a_cause_and_a_remedy() {
         &["run", "--task-retries", "11"],
         &["run", "--max-cost-usd", "nan"],
         &["run", "--plan", "MISSING.md"],
+        &["run", "--plan-file", "-"],
         &["run", "--holdout", "."],
         &["run", "nowhere"],
         &["run", "PLAN.md"],

@@ -20,6 +20,8 @@ async fn a_bad_launch_is_refused_and_leaves_nothing() {
         (json!({"plan": "- [ ] x\n".repeat(501)}), "500"),
         (json!({"plan": "x".repeat(600_000)}), "512 KiB"),
         (json!({"planFile": "PLAN.md"}), "Both"),
+        (json!({"plan": "docs/plan.md"}), "Pass it as `planFile`"),
+        (json!({"project": "shop/README.md"}), "is a file"),
         (json!({"plan": null, "planFile": "../../code-old/PLAN.md"}), "project"),
         (json!({"plan": null, "planFile": "linked.md"}), "project"),
         (json!({"plan": null, "planFile": "secret.md"}), "ignored"),
@@ -81,4 +83,16 @@ async fn the_roots_bind_chat_alone() {
     let outside = agentloop_testkit::Repo::create(&daemon.dir.join("elsewhere"), &[("PLAN.md", TWO_ITEMS)]);
     let launched = daemon.api("loop", Some(json!({"project": outside.path}))).await.unwrap();
     assert!(daemon.ended(launched["id"].as_str().unwrap()).await.status.is_success());
+}
+
+#[tokio::test]
+async fn a_launch_names_what_it_will_not_do() {
+    let (daemon, repo) = shop("", &[("web/tests/a.js", "")]).await;
+    repo.write("web/PLAN.md", "## Tasks\n- [ ] Add a cart\n## Release\n- Tag it\n");
+    let launch = json!({"project": "shop/web", "protect": ["/tests", "tset/", "README.md"], "dryRun": true});
+    let notes = daemon.mcp.call("start_loop", launch).await["notes"].to_string();
+    for note in ["no committed file matches: tset/, README.md.", "will not tick its boxes", "is given them: Release."] {
+        assert!(notes.contains(note), "{note}: {notes}");
+    }
+    assert!(daemon.mcp.refusal("read_project", json!({"search": "cart"})).await.contains("need a `project`"));
 }

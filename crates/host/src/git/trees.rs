@@ -32,6 +32,12 @@ impl Repo {
         Ok(self.resolve(&format!("{tree}:{prefix}")).await?.is_some())
     }
 
+    /// The files of `tree` under `prefix`, which is empty or ends in `/`, named from there.
+    pub async fn files(&self, tree: &str, prefix: &str) -> Result<Vec<String>> {
+        let list = ["ls-tree", "-r", "-z", "--name-only", "--end-of-options", &format!("{tree}:{prefix}")];
+        Ok(fields(&self.call().args(list).bytes().await?).map(lossy).collect())
+    }
+
     pub(super) async fn blob(&self, tree: &str, path: &str) -> Result<Option<Blob>> {
         if path.is_empty() || leaves_its_folder(path) {
             return Ok(None);

@@ -26,9 +26,14 @@ impl<'a> Found<'a> {
         let counts =
             |checkbox: &&Checkbox| checkbox.topic != Topic::Given || topic == Topic::Given || checkbox.at < body;
         let boxes: Vec<_> = outline.boxes(&span).iter().filter(counts).collect();
-        let done =
-            if boxes.is_empty() { words::says_done(title) } else { boxes.iter().all(|checkbox| checkbox.ticked) };
         let body = body..span.end;
+        let done = if boxes.is_empty() {
+            words::says_done(title)
+                || outline.is_marked_done(title)
+                || words::has_done_status(&outline.visible(body.clone()))
+        } else {
+            boxes.iter().all(|checkbox| checkbox.ticked)
+        };
         Self { title, bodies: vec![body], spans: vec![span], boxes, done, entry: None }
     }
 
@@ -40,7 +45,8 @@ impl<'a> Found<'a> {
     pub fn entry(outline: &'a Outline, entry: &'a Entry) -> Self {
         let title = outline.title(entry);
         let found = Self::titled(outline, title, entry.span.clone(), entry.text + title.len(), entry.topic);
-        Self { done: entry.ticked.unwrap_or(found.done && !found.boxes.is_empty()), entry: Some(entry), ..found }
+        let done = if found.boxes.is_empty() { outline.is_marked_done(title) } else { found.done };
+        Self { done: entry.ticked.unwrap_or(done), entry: Some(entry), ..found }
     }
 
     pub fn start(&self) -> usize {

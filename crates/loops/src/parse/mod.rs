@@ -23,7 +23,7 @@ mod words;
 pub use answer::{Assignment, assignments};
 pub use encoding::decode;
 pub use metric::{metric, metrics};
-pub use plan::{PlanItem, goal, plan, preamble, tick_goal, tick_plan, unread};
+pub use plan::{PlanItem, Unread, goal, plan, preamble, tick_goal, tick_plan, unread};
 pub use report::{Report, ReportStatus, report};
 pub use verdict::{Verdict, verdict};
 pub use verify::verify_cmd;

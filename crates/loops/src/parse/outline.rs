@@ -63,6 +63,8 @@ pub(super) struct Outline {
     /// The boxes in block quotes.
     pub quoted: Vec<Checkbox>,
     boxes: Vec<Checkbox>,
+    /// Whether it marks open work with a sign such as ⬜.
+    has_signs: bool,
     /// Front matter and comments.
     hidden: Vec<Range<usize>>,
 }
@@ -86,7 +88,7 @@ impl Outline {
         };
         reader.out.hidden.push(0..start);
         reader.read(start);
-        Self { text: text.clone(), ..reader.out }
+        Self { text: text.clone(), has_signs: text.contains(['⬜', '☐', '🔲']), ..reader.out }
     }
 
     pub fn boxes(&self, span: &Range<usize>) -> &[Checkbox] {
@@ -104,6 +106,11 @@ impl Outline {
     pub fn section_of(&self, entry: &Entry) -> Option<&Section> {
         let index = entry.section.filter(|index| *index > 0 || self.sections[0].level > 1)?;
         Some(&self.sections[index])
+    }
+
+    /// A tick before a title is an ornament, unless open work has a sign of its own.
+    pub fn is_marked_done(&self, title: &str) -> bool {
+        self.has_signs && title.starts_with(['✅', '☑'])
     }
 
     /// An entry's first line.
@@ -304,7 +311,10 @@ impl Reader<'_> {
     fn entry(&mut self, span: Range<usize>, text: usize, found: Option<(usize, bool)>, parent: Option<usize>) {
         let text = (text + found.map_or(0, |(length, _)| length)).min(span.end);
         let (ticked, section) = (found.map(|(_, ticked)| ticked), self.open.last().copied());
-        let topic = self.topic();
+        let struck = ticked != Some(true) && words::is_struck(first_line(&self.text[text..]));
+        let in_aside = parent.is_some_and(|parent| self.out.entries[parent].topic == Topic::Aside);
+        let topic =
+            if struck || (in_aside && self.label.is_none()) { self.topic().max(Topic::Aside) } else { self.topic() };
         self.listed |= topic <= Topic::Unknown;
         self.out.entries.push(Entry { span, text, ticked, parent, list: self.list, section, topic });
     }

@@ -54,20 +54,41 @@ pub fn preamble(text: &str) -> String {
     paragraphs(parts)
 }
 
-/// The titles of the open checkboxes that no item holds, except those in code, comments and success criteria.
-pub fn unread(text: &str, is_goal: bool) -> Vec<String> {
+/// What looks like work, and no worker gets as its item.
+#[derive(Debug, Default, PartialEq)]
+pub struct Unread {
+    /// The titles of open checkboxes, except those in code, comments and success criteria.
+    pub boxes: Vec<String>,
+    /// The headings of plain lists, where the heading does not say that it is no work.
+    pub lists: Vec<String>,
+}
+
+pub fn unread(text: &str, is_goal: bool) -> Unread {
     let outline = Outline::new(text);
-    let taken = found::spans(&if is_goal { select::goal(&outline) } else { select::plan(&outline) });
-    if taken.is_empty() {
-        return vec![];
+    let items = if is_goal { select::goal(&outline) } else { select::plan(&outline) };
+    if items.is_empty() {
+        return Unread::default();
     }
-    let mut left: Vec<_> = outline.boxes(&(0..outline.text.len())).iter().chain(&outline.quoted).collect();
-    left.retain(|checkbox| {
-        !checkbox.ticked && checkbox.topic != Topic::Criteria && !found::within(&taken, checkbox.at)
-    });
-    left.sort_by_key(|checkbox| checkbox.at);
-    let titles = left.iter().map(|checkbox| &outline.text[checkbox.title.clone()]);
-    titles.filter(|title| !title.trim().is_empty()).map(|title| titled(title, String::new(), false).title).collect()
+    let (taken, open) = (found::spans(&items), found::spans(items.iter().filter(|item| !item.done)));
+    let mut boxes: Vec<_> = outline.boxes(&(0..outline.text.len())).iter().chain(&outline.quoted).collect();
+    boxes
+        .retain(|checkbox| !checkbox.ticked && checkbox.topic != Topic::Criteria && !found::within(&open, checkbox.at));
+    boxes.sort_by_key(|checkbox| checkbox.at);
+    let boxes = boxes.iter().map(|checkbox| &outline.text[checkbox.title.clone()]);
+
+    let plain =
+        found::entries(&outline).filter(|entry| entry.topic <= Topic::Unknown && outline.boxes(&entry.span).is_empty());
+    let mut lists: Vec<_> = plain
+        .filter(|entry| !found::within(&taken, entry.span.start))
+        .filter_map(|entry| outline.section_of(entry))
+        .collect();
+    lists.dedup_by_key(|section| section.span.start);
+    lists.retain(|section| !found::meets(&taken, &section.span));
+    Unread { boxes: titles(boxes), lists: titles(lists.iter().map(|section| section.title.as_str())) }
+}
+
+fn titles<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
+    lines.filter(|line| !line.trim().is_empty()).map(|line| titled(line, String::new(), false).title).collect()
 }
 
 fn items(text: &str, rule: Rule, noun: &str) -> Result<Vec<PlanItem>> {

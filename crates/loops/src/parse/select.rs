@@ -168,13 +168,20 @@ fn is_told_in_prose(outline: &Outline, listed: &[&Entry], least: Topic) -> bool 
     let prose: Vec<_> = outline.sections.iter().filter(is_prose).collect();
     let surrounds = prose.first().is_some_and(|section| section.span.start < first.span.start)
         && prose.last().is_some_and(|section| section.span.start > last.span.start);
-    (surrounds && first.section == last.section && first.topic != Topic::Next)
+    // One list under a heading such as "Benefits" is not the work of a plan that has parts or criteria beside it.
+    let is_stray = outline.section_of(first).is_some_and(|section| section.topic == Topic::Unknown)
+        && (prose.len() > 1 || has_criteria(outline));
+    ((surrounds || is_stray) && first.section == last.section && first.topic != Topic::Next)
         || prose.iter().any(|section| section.named <= Topic::Changes || least == Topic::Description)
+}
+
+fn has_criteria(outline: &Outline) -> bool {
+    outline.entries.iter().any(|entry| entry.topic == Topic::Criteria)
 }
 
 /// The lists under "Verification" and the like, if the plan says nothing else.
 fn only_support(outline: &Outline) -> Vec<Found<'_>> {
-    if outline.has_prose {
+    if outline.has_prose || has_criteria(outline) {
         return vec![];
     }
     let mut chosen = boxed(outline, |_| true);

@@ -30,14 +30,16 @@ pub(super) enum Topic {
 }
 
 const WORK: &str = "tasks|task list|steps|plan|todo|todos|to do|to dos|checklist|work|work items|action items";
-const CHANGES: &str = "changes|changes required|implementation|task breakdown|fix";
+const CHANGES: &str = "changes|changes required|implementation|task breakdown|fix|fixes|bugs|in progress|features|\
+    what to do|what to build|what s left|tests to add";
 const CLOSING: &str = "before merging|before merge|before you merge|before shipping|pre merge checklist|pr checklist";
 const NEXT: &str = "next steps|next|what s next|follow ups";
 const INTRODUCTION: &str = "goal|goals|objective|objectives|overview|summary|introduction|purpose|problem|\
     problem statement|motivation|scope|current state|findings|root cause|conclusion";
 const TRACKER: &str = "status|progress|summary|overview|contents|table of contents";
 const DESCRIPTION: &str = "requirements|architecture|design|approach|decisions|completed|done|issues found|why|\
-    questions|alternatives";
+    questions|alternatives|already done|what s done|what s already done|current behavior|current behaviour|\
+    benefits|expected outcome";
 const SUPPORT: &str = "verification|verification steps|verification plan|verification checklist|validation checklist|\
     testing checklist|test checklist|qa checklist|review checklist|final checklist|final checks|test plan|\
     testing strategy|manual testing|manual testing steps|manual verification|automated verification|how to test|\
@@ -153,10 +155,12 @@ fn is_excluded(heading: &str) -> bool {
         r"(?:future )?not in this (?:pr|release|version)|nice to haves?|stretch goals?|future (?:work|ideas|improvements|enhancements|extensions|considerations|",
         r"features|plans|directions|phases)|what (?:we re|we are|i m|i am) not doing)(?: .*)?|",
         r"(?:future|deferred|postponed|not now|not included|someday|icebox|parking lot|post mvp|(?:ideas )?for later|",
+        r"skipped|cancell?ed|dropped|obsolete|(?:not|no longer) needed|things to avoid|nicht im umfang|",
+        r"fuera de alcance|hors périmètre|",
         r"separate pr|optional (?:enhancements|improvements|extras)|(?:don t|do not)(?: do| touch)?|what not to do|avoid)(?: items| tasks| work)?)$"
     ));
     let title = words::numbered(heading).map_or(heading, |(.., rest)| rest);
-    title.split(['(', '—', '–', '/']).any(|part| excluded.is_match(&plain(part)))
+    words::is_struck(heading) || title.split(['(', '—', '–', '/']).any(|part| excluded.is_match(&plain(part)))
 }
 
 /// The names that a heading joins, without its number and its remarks.

@@ -98,7 +98,7 @@ impl Claim<'_> {
         }
         let lead = lead.trim_end_matches(EMPHASIS);
         let ended = lead.ends_with(". ") || lead.ends_with("! ") || lead.trim_end().ends_with('。');
-        let concludes = self.rejects() && (lead.ends_with(", ") || lead.ends_with(" so "));
+        let concludes = lead.ends_with(", so ") || self.rejects() && (lead.ends_with(", ") || lead.ends_with(" so "));
         if lead.matches('`').count() % 2 == 1 || lead.contains(" '") || lead.contains("e.g.") {
             return false;
         }

@@ -54,10 +54,21 @@ pub(super) fn is_set_off(line: &str) -> bool {
     line.starts_with("**") || line.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['、', '\u{fe0f}'])
 }
 
-/// Whether a title is struck out or ends like "(done)". A tick before a title is most often an ornament.
+/// Whether all of a title is struck out, but for a remark in brackets. In "~~Redis~~ Memory" only a word is.
+pub(super) fn is_struck(title: &str) -> bool {
+    pattern!(r"^[* ]*~~[^~]+~~[* ]*(?:\([^)]*\) *)?$").is_match(title)
+}
+
+/// Whether a title ends like "(done)" or "(Completed 2026-03-01)".
 pub(super) fn says_done(title: &str) -> bool {
-    pattern!(r"^~~.*~~$|(?:✅|(?:[(\[]|✅ )(?i-u:done|completed?)[)\]]?|[-–—] (?:DONE|COMPLETED?))[* ]*$")
+    pattern!(r"(?:✅|(?:[(\[]|✅ )(?i-u:done|completed?)(?: [0-9./-]+)?[)\]]?|[-–—] (?:DONE|COMPLETED?))[* ]*$")
         .is_match(title)
+}
+
+/// Whether a text has lines such as "**Status**: Complete", and none with another status.
+pub(super) fn has_done_status(text: &str) -> bool {
+    let mut statuses = pattern!(r"(?m)^(?:- )?\*\*Status(?::\*\*|\*\*:)(.*)").captures_iter(text).peekable();
+    statuses.peek().is_some() && statuses.all(|status| among("done|complete|completed", &plain(&status[1])))
 }
 
 /// Whether an entry reads like "Tests pass" or "Verify the login".

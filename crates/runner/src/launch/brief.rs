@@ -76,6 +76,7 @@ impl Review<'_> {
         if !brief.protect.is_empty() {
             self.require_worktree(ground, "`protect`");
         }
+        self.note_unmatched(ground, "protect", &brief.protect).await?;
         if brief.polish {
             self.require_worktree(ground, "`polish`");
         }
@@ -94,7 +95,12 @@ impl Review<'_> {
             brief.text = text;
             if let Some(file) = file {
                 brief.protect.push(exactly(&file));
-                brief.file = ground.tracks(&file).await?.then_some(file);
+                if ground.tracks(&file).await? {
+                    brief.file = Some(file);
+                } else if ground.repo.is_some() && brief.text.contains("[ ]") {
+                    self.notes
+                        .push(format!("`{file}` is not committed as it stands, so the run will not tick its boxes."));
+                }
             }
             self.read_items(&mut brief);
         }
@@ -123,7 +129,10 @@ impl Review<'_> {
                 brief.background = parse::preamble(&brief.text);
             }
             Kind::Goal => brief.background = launch.context.clone().unwrap_or_default(),
-            Kind::Metric => brief.metric = Some(self.metric(ground, &brief.protect)?),
+            Kind::Metric => {
+                let metric = brief.metric.insert(self.metric(ground, &brief.protect)?);
+                self.note_unmatched(ground, "filesInScope", &metric.scope).await?;
+            }
         }
         if ground.place != Place::Worktree {
             brief.protect.clear();
@@ -168,6 +177,10 @@ impl Review<'_> {
             (Some(_), Some(_)) => {
                 Err(Error::invalid(format!("Both `{what}` and `{what}File` are given."), "Give one of them."))
             }
+            (Some(text), None) if text.trim().ends_with(".md") && text.split_whitespace().nth(1).is_none() => {
+                let cause = format!("`{what}` takes the {what}'s text, and this is the name of a file.");
+                Err(Error::invalid(cause, format!("Pass it as `{what}File`.")))
+            }
             (Some(text), None) => Ok(Source { text, file: None }),
             (None, Some(file)) => {
                 let path = match self.caller {
@@ -205,11 +218,26 @@ impl Review<'_> {
             ));
         }
         let unread = parse::unread(&brief.text, self.kind == Kind::Goal);
-        if !unread.is_empty() {
-            let unread = text::list(&unread, 5);
-            self.notes.push(format!("These checkboxes are no items, so no worker is given them: {unread}."));
+        for (what, names) in [("These checkboxes", unread.boxes), ("The lists under these headings", unread.lists)] {
+            if !names.is_empty() {
+                self.notes.push(format!("{what} are no items, so no worker is given them: {}.", text::list(&names, 5)));
+            }
         }
         brief.items = items;
+    }
+
+    /// A mistyped pattern would protect nothing, or let no worker change anything.
+    async fn note_unmatched(&mut self, ground: &Ground, argument: &str, patterns: &[String]) -> Result<()> {
+        let Some(repo) = ground.repo.as_ref().filter(|_| !patterns.is_empty()) else { return Ok(()) };
+        let files = repo.files(&ground.base.tree, &ground.prefix).await?;
+        let matches = |pattern: &String| {
+            globs(argument, std::slice::from_ref(pattern)).is_ok_and(|set| files.iter().any(|file| set.is_match(file)))
+        };
+        let unmatched: Vec<_> = patterns.iter().filter(|pattern| !matches(pattern)).collect();
+        if !unmatched.is_empty() {
+            self.notes.push(format!("In `{argument}`, no committed file matches: {}.", text::list(&unmatched, 5)));
+        }
+        Ok(())
     }
 
     fn metric(&mut self, ground: &Ground, protect: &[String]) -> Result<MetricBrief> {

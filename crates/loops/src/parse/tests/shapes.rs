@@ -58,6 +58,24 @@ pub(super) const SHAPES: &[(&str, &str)] = &[
     ("# Cache\n## Approach\nx\n## Existing utilities to reuse\n- y\n", "Cache"),
     ("# Login\n## Model\nAdd it.\n## Route\nReturn:\n- 200\n- 401\n## Tests\nBoth.\n", "Login"),
     ("# Shop\n## About\nIt sells.\n## Features\n- a\n- b\n", "a|b"),
+    ("# Review\n## C1. Injection\nx\n## C2. Auth\ny\n## What's good\n- Clean\n- Tested\n", "Review"),
+    ("# CSV\n## Current behavior\n- No export\n## Exporter\nAdd it.\n", "CSV"),
+    ("# CSV\n## Affected parts\n- Page\n- API\n## Acceptance criteria\n- [ ] It downloads\n", "CSV"),
+    ("# v2\n## Stack\n- Node\n## Done when\n- [ ] Users sign up\n", "v2"),
+    ("## About\nx\n## Users\ny\n## Features\n- a\n- b\n## Done when\n- [ ] z\n", "a|b"),
+    ("## Server\n- a\n## Page\n- b\n## Done when\n- [ ] z\n", "a|b"),
+    // Work that is over, or called off.
+    ("## In progress\n- a\n## Bugs\n- b\n## Todo\n- c\n## What's already done\n- x\n", "a|b|c"),
+    ("- [ ] a\n- [ ] ~~x~~ (not needed)\n  - [ ] y\n- [x] ~~b~~\n- [ ] ~~x~~ c\n", "a|+~~b~~|~~x~~ c"),
+    ("- a\n  - [ ] b\n- ~~x~~\n  - [ ] y\n", "b"),
+    ("## Phase 1\n- [ ] a\n## Phase 2: B (skipped)\n- [ ] x\n## ~~Phase 3~~\n- [ ] y\n", "a"),
+    ("- a\n## Things to avoid\n- x\n## Not needed\n- y\n## Nicht im Umfang\n- z\n", "a"),
+    ("- ✅ a\n- ⬜ b\n", "+✅ a|⬜ b"),
+    ("- ✅ a\n- ✅ b\n", "✅ a|✅ b"),
+    (
+        "## Phase 1 (Completed 2026-03-01)\n## Phase 2\n**Status**: Complete\n## Phase 3\n**Status:** Not complete\n",
+        "+Phase 1 (Completed 2026-03-01)|+Phase 2|Phase 3",
+    ),
     // A stage with no item in it is one.
     ("## Phase 1: A\n- x\n## Phase 2: B\n- [ ] a\n- [x] b\n## Phase 3: C\ny\n", "Phase 1: A|a|+b|Phase 3: C"),
     ("## Phase 1: A\nx\n## Phase 2: B\n### Step 1\n### Step 2\n## Phase 3\n", "Phase 1: A|Step 1|Step 2|Phase 3"),
@@ -173,10 +191,18 @@ fn open_boxes_that_no_item_holds_are_named() {
         ("- [ ] a\n  - [ ] detail\n\n> - [ ] b\n\n## Notes\n- [ ] c\n### [ ] d\n", false, "b|c|d"),
         ("## Task 1\n- [ ] a\n## Task 2\n## Bonus\n- [ ] b\n", false, "b"),
         ("- [ ] a\n\n```\n- [ ] x\n```\n<!--\n- [ ] y\n-->\n## Success criteria\n### Manual\n- [ ] z\n", true, ""),
+        ("- [x] a\n  - [ ] b\n- [ ] c\n", false, "b"),
         ("Fix it.\n## Notes\n- [ ] in the one item's detail\n", false, ""),
     ] {
-        assert_eq!(unread(text, is_goal).join("|"), expected, "{text}");
+        assert_eq!(unread(text, is_goal).boxes.join("|"), expected, "{text}");
     }
+}
+
+#[test]
+fn lists_that_may_be_work_and_are_no_items_are_named() {
+    let text = "## Context\n- x\n## Steps\n1. a\n2. b\n## Documentation\n- c\n- d\n## Files\n- y\n## Release\n- e\n";
+    assert_eq!(unread(text, false).lists, ["Documentation", "Release"]);
+    assert_eq!(unread("## Task 1\n### Server\n- a\n## Task 2\n- b\n", false).lists, [""; 0]);
 }
 
 /// Quadratic time on any of these would take minutes.
