@@ -18,7 +18,7 @@ pub(crate) struct Gates {
     /// `check` is from before a change from outside, or from before the run ended and was resumed.
     stale: bool,
     /// The gates are known to be green in a new checkout.
-    proved: bool,
+    pub proved: bool,
 }
 
 /// Runs `verify`, if the run has one.
@@ -50,6 +50,24 @@ pub(crate) fn describe(check: &CheckResult) -> String {
     }
 }
 
+/// No worker can mend a void pass, and going on would take the edited set on trust.
+pub(crate) fn pause_if_void(holdout: Option<&HoldoutResult>) -> Flow<()> {
+    let Some(why) = holdout.and_then(|holdout| holdout.void.as_ref()) else { return Ok(()) };
+    Err(Halt::Pause(Error::conflict(
+        format!("The run cannot pass: {why}."),
+        "Restore the holdout folder, or check that the change is yours; resuming runs it as it then stands.",
+    )))
+}
+
+/// Does `work` with the last checkpoint on the main desk, and then puts back what lay there.
+pub(crate) async fn on_checkpoint<T>(cx: &dyn Context, work: impl Future<Output = Flow<T>>) -> Flow<T> {
+    let in_hand = cx.snapshot(Desk::Main).await?;
+    cx.restore(Desk::Main, &cx.head().tree).await?;
+    let result = work.await?;
+    cx.restore(Desk::Main, &in_hand).await?;
+    Ok(result)
+}
+
 impl Gates {
     /// The first run of the check, before any session.
     pub async fn baseline(cx: &dyn Context) -> Flow<Self> {
@@ -75,6 +93,19 @@ impl Gates {
         self.holdout = None;
     }
 
+    pub fn is_stale(&self) -> bool {
+        self.stale
+    }
+
+    /// Runs the check on the last checkpoint, so that no worker gets the blame or the credit for a change from outside.
+    pub async fn refresh(&mut self, cx: &dyn Context) -> Flow<()> {
+        if cx.brief().verify.is_some() {
+            self.check = on_checkpoint(cx, verify(cx, Desk::Main)).await?;
+        }
+        (self.stale, self.proved) = (false, false);
+        Ok(())
+    }
+
     pub fn is_red(&self) -> bool {
         is_red(self.check.as_ref())
     }
@@ -87,11 +118,7 @@ impl Gates {
 
     /// Completes the evidence on the last checkpoint, whatever else lies on the desk. Gives what stands against a pass.
     pub async fn settle(&mut self, cx: &dyn Context) -> Flow<Option<String>> {
-        let in_hand = cx.snapshot(Desk::Main).await?;
-        cx.restore(Desk::Main, &cx.head().tree).await?;
-        let objection = self.settle_desk(cx).await?;
-        cx.restore(Desk::Main, &in_hand).await?;
-        Ok(objection)
+        on_checkpoint(cx, self.settle_desk(cx)).await
     }
 
     /// The same for the main desk as it stands.
@@ -102,26 +129,24 @@ impl Gates {
         // An earlier pass is not enough: the scenarios may have changed since.
         let failed = self.holdout.as_ref().is_some_and(|holdout| holdout.failed > 0 && holdout.void.is_none());
         if !self.is_red() && !failed {
-            match if self.proved { None } else { cx.prove().await? } {
-                Some(Proof { check, holdout }) => {
-                    (self.check, self.holdout) = (check.map(bounded), holdout);
-                    if let Some(check) = self.check.as_mut().filter(|check| !check.passed) {
-                        check.output = Some(format!("{UNPROVED}\n{}", check.output.take().unwrap_or_default()));
-                        cx.note(UNPROVED.into());
-                    }
-                }
-                None => self.holdout = cx.holdout(Desk::Main).await?,
+            if self.proved || !self.prove(cx).await? {
+                self.holdout = cx.holdout(Desk::Main).await?;
             }
             self.proved = self.objection().is_none();
-            // No worker can mend this, and going on would take the edited set on trust.
-            if let Some(why) = self.holdout.as_ref().and_then(|holdout| holdout.void.as_ref()) {
-                return Err(Halt::Pause(Error::conflict(
-                    format!("The run cannot pass: {why}."),
-                    "Restore the holdout folder, or check that the change is yours; resuming runs it as it then stands.",
-                )));
-            }
+            pause_if_void(self.holdout.as_ref())?;
         }
         Ok(self.objection())
+    }
+
+    /// Takes the gates' results on the main desk's tree in a new checkout, and says whether there are any.
+    pub async fn prove(&mut self, cx: &dyn Context) -> Flow<bool> {
+        let Some(Proof { check, holdout }) = cx.prove().await? else { return Ok(false) };
+        (self.check, self.holdout) = (check.map(bounded), holdout);
+        if let Some(check) = self.check.as_mut().filter(|check| !check.passed) {
+            check.output = Some(format!("{UNPROVED}\n{}", check.output.take().unwrap_or_default()));
+            cx.note(UNPROVED.into());
+        }
+        Ok(true)
     }
 
     /// One sentence on what is red.

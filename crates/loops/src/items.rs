@@ -123,6 +123,17 @@ impl Items {
         }
     }
 
+    /// Opens the items that were closed with one of these checkpoints, ahead of any that was under way.
+    pub fn reopen_lost(&mut self, lost: &[String]) {
+        for ItemView { status, checkpoint, verdict, .. } in self.0.iter_mut().map(|item| &mut item.view) {
+            if *status == ItemStatus::Done && checkpoint.take_if(|commit| lost.contains(commit)).is_some() {
+                (*status, *verdict) = (ItemStatus::Open, None);
+            } else if *status == ItemStatus::Active && !lost.is_empty() {
+                *status = ItemStatus::Open;
+            }
+        }
+    }
+
     /// The numbers of the items in `status`, as ranges: "1-4, 7".
     pub fn numbers(&self, status: ItemStatus) -> String {
         let all: Vec<u32> =

@@ -109,12 +109,13 @@ impl State {
     }
 
     /// The branch or the desk was changed from outside: what is known of the checks, and any try under way, is void.
-    pub fn doubt(&mut self) {
+    /// The items that were closed with one of the `lost` checkpoints open again.
+    pub fn doubt(&mut self, lost: &[String]) {
         match self {
             Self::Task(task) => task.doubt(),
-            Self::Plan(plan) => plan.doubt(),
+            Self::Plan(plan) => plan.doubt(lost),
             Self::Metric(metric) => metric.doubt(),
-            Self::Goal(goal) => goal.doubt(),
+            Self::Goal(goal) => goal.doubt(lost),
         }
     }
 

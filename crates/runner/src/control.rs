@@ -162,13 +162,13 @@ fn reopen(draft: &mut Draft, spec: &Spec, request: &ControlRun) -> Result<()> {
     if view.landing.take().is_some_and(|landing| landing.status == LandingStatus::Checking) {
         return Err(Error::conflict("The run is being landed.", "Resume it once that is over."));
     }
+    record.retried = record.state.keeps_edits() && record.position.tree != record.position.head.tree;
     record.state.reopen();
     record.state.show(&spec.brief, view);
     // Whatever the user has done to its branch since it ended was theirs to do. But their own work, in their own
     // folder, goes into a checkpoint only once they have been told.
     let commits_in_place = spec.brief.place == Place::InPlace { checkpoints: true };
     record.outside = if commits_in_place { Outside::None } else { Outside::Accepted };
-    record.retried = record.state.keeps_edits() && record.position.tree != record.position.head.tree;
     let budgets = &mut record.budgets;
     // `maxMinutes` counts afresh, and a `stopAt` that has passed has done its job.
     budgets.since = None;

@@ -1,11 +1,12 @@
 //! Landing a run's branch on the one that it started from.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use agentloop_host::git::{Prepared, Repo};
 use agentloop_loops::Place;
-use agentloop_protocol::{Error, EventKind, ItemStatus, LandRun, Landing, LandingStatus, Result, RunView, Status};
+use agentloop_protocol::{
+    Error, EventKind, ItemStatus, LandRun, Landing, LandingStatus, Merge, Result, RunView, Status,
+};
 
 use crate::Runner;
 use crate::record::Landed;
@@ -37,8 +38,8 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
             "Wait for its end, or stop it, and then land it.",
         ));
     }
-    let git = spec.git.filter(|_| spec.brief.place == Place::Worktree);
-    let Some((git, branch)) = git.as_ref().and_then(|git| Some((git, git.branch.as_ref()?))) else {
+    let git = spec.git.as_ref().filter(|_| spec.brief.place == Place::Worktree).zip(spec.repo(shared)?);
+    let Some((git, repo, branch)) = git.and_then(|(git, repo)| Some((git, repo, git.branch.as_ref()?))) else {
         return Err(Error::conflict("The run has no branch of its own.", "Its work is already in its folder."));
     };
     let Some(origin) = &git.origin else {
@@ -48,7 +49,7 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
             format!("Check out the branch that you want, and run `git merge {branch}`."),
         ));
     };
-    let repo = shared.git()?.repo(git.repo.clone());
+    repo.check_present()?;
     let (tip, landed) = (repo.branch_tip(branch).await?, run.record(|record| record.landed.clone()));
     let mut since = None;
     if let Some(landed @ Landed { tip: earlier, commit }) = &landed
@@ -68,6 +69,17 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
     let tip = tip.ok_or_else(|| {
         Error::conflict(format!("The branch `{branch}` does not exist."), "There is nothing to land.")
     })?;
+    if since.is_none() && is_rewritten(&repo, &git.base.commit, origin, &tip).await? {
+        if !squash {
+            return Err(Error::conflict(
+                format!(
+                    "`{origin}` no longer has the commit that the run started from, and a merge would bring it back."
+                ),
+                "Nothing was changed. Land it with `squash`, which takes only the run's own work.",
+            ));
+        }
+        since = Some(git.base.commit.as_str());
+    }
     let done = view.items.iter().filter(|item| item.status == ItemStatus::Done && item.checkpoint.is_some());
     let body: String = done.map(|item| format!("- {}\n", item.title)).collect();
     let subject = if squash { view.title.clone() } else { format!("Merge {branch}: {}", view.title) };
@@ -103,9 +115,14 @@ impl Landed {
 
 /// Whether `onto` has none of the change from `base` to `tip`, as after `git revert`.
 async fn is_reverted(repo: &Repo, base: &str, onto: &str, tip: &str) -> Result<bool> {
-    let Ok(own) = repo.changes(base, tip).await else { return Ok(false) };
-    let left: HashSet<String> = repo.changes(base, onto).await?.into_iter().map(|change| change.path).collect();
-    Ok(own.iter().all(|change| !left.contains(&change.path)))
+    let Ok(without) = repo.merge(tip, onto, base).await else { return Ok(false) };
+    Ok(without == Merge::Clean(repo.tree_of(onto).await?))
+}
+
+/// Whether the run's branch, at `tip`, builds on a commit that the user has since amended or dropped from `origin`.
+async fn is_rewritten(repo: &Repo, base: &str, origin: &str, tip: &str) -> Result<bool> {
+    let Some(onto) = repo.branch_tip(origin).await?.filter(|onto| onto != base) else { return Ok(false) };
+    Ok(repo.is_ancestor(base, tip).await.unwrap_or(false) && !repo.is_ancestor(base, &onto).await?)
 }
 
 async fn check_and_land(shared: &Arc<Shared>, run: &Arc<Run>, repo: &Repo, prepared: &Prepared) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use agentloop_host::git::Workspace;
+use agentloop_host::git::{Repo, Workspace};
 use agentloop_host::machine;
 use agentloop_loops::{Desk, Place};
 use agentloop_protocol::{Doing, LandingStatus, Prune, Pruned, Result};
@@ -10,7 +10,7 @@ use agentloop_protocol::{Doing, LandingStatus, Prune, Pruned, Result};
 use crate::budgets::within;
 use crate::runner::Shared;
 use crate::shift::FRESH;
-use crate::spec::refs_of;
+use crate::spec::{BRANCHES, Spec, refs_of};
 use crate::{Runner, now};
 
 impl Runner {
@@ -45,30 +45,17 @@ async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
     let spec = shared.spec(id).ok();
     let mut unique =
         spec.is_none() || [home.scratch(id), home.ignored(id), home.desks(id)].into_iter().any(holds_files);
-    let (mut repo, mut refs) = (None, Vec::new());
-    if let Some((spec, git)) =
-        spec.as_ref().and_then(|spec| Some((spec, spec.git.as_ref()?))).filter(|(_, git)| git.repo.common_dir.exists())
-    {
-        let repo = repo.insert(shared.git()?.repo(git.repo.clone()));
+    let mut repo = spec.as_ref().map_or(Ok(None), |spec| spec.repo(shared))?;
+    // A repository that has been moved may hold the run's only work.
+    unique |= repo.take_if(|repo| repo.check_present().is_err()).is_some();
+    let mut refs = Vec::new();
+    if let Some((spec, repo)) = spec.as_ref().zip(repo.as_ref()) {
         refs = repo.refs(&refs_of(id)).await?.into_iter().map(|(name, _)| name).collect();
-        // What a successful run set aside was superseded. What any other set aside may still be wanted.
-        let aside = |name: &String| {
-            ["/blocked-", "/asking-", "/unfinished-", "/attempt-"].iter().any(|kind| name.contains(kind))
-        };
-        unique |= !view.status.is_success() && refs.iter().any(aside);
-        if let Some(branch) = git.branch.as_ref().filter(|_| spec.brief.place == Place::Worktree)
-            && let Some(tip) = repo.branch_tip(branch).await?
-        {
-            let mut merged = tip == git.base.commit;
-            if let Some(origin) = git.origin.as_ref().filter(|_| !merged)
-                && let Some(onto) = repo.branch_tip(origin).await?
-            {
-                let landed = shared.run(id).ok().and_then(|run| run.record(|record| record.landed.clone()));
-                merged = match landed {
-                    Some(landed) if landed.tip == tip && landed.stands_on(repo, &onto).await => true,
-                    _ => repo.is_ancestor(&tip, &onto).await?,
-                };
-            }
+        let has = |kinds: &[&str]| refs.iter().any(|name: &String| kinds.iter().any(|kind| name.contains(kind)));
+        // What a successful run set aside was superseded, unless the user wrote it.
+        unique |= has(&["/outside-"])
+            || (!view.status.is_success() && has(&["/blocked-", "/asking-", "/unfinished-", "/attempt-"]));
+        if let Some((branch, merged)) = own_branch(shared, id, spec, repo).await? {
             unique |= !merged;
             if repo.is_checked_out_beside(branch, &home.worktree(id, Desk::Main)).await? {
                 return Ok(false);
@@ -94,4 +81,28 @@ async fn prune(shared: &Shared, id: &str, request: &Prune) -> Result<bool> {
     let id = id.to_owned();
     shared.store.write(move |db| db.delete_run(&id)).await?;
     Ok(true)
+}
+
+/// The run's branch, if it still has one, and whether the branch that it started from has all of its work.
+async fn own_branch<'a>(shared: &Shared, id: &str, spec: &'a Spec, repo: &Repo) -> Result<Option<(&'a str, bool)>> {
+    let Some(git) = spec.git.as_ref().filter(|_| spec.brief.place == Place::Worktree) else { return Ok(None) };
+    let Some(branch) = git.branch.as_deref() else { return Ok(None) };
+    let Some(tip) = repo.branch_tip(branch).await? else { return Ok(None) };
+    let record =
+        shared.run(id).map(|run| run.record(|record| (record.position.head.commit.clone(), record.landed.clone())));
+    let (head, landed) = record.unwrap_or_default();
+    // A name that the user chose may since have become a branch of theirs.
+    if !branch.starts_with(&format!("{BRANCHES}/")) && tip != head {
+        return Ok(None);
+    }
+    let mut merged = tip == git.base.commit;
+    if let Some(origin) = git.origin.as_ref().filter(|_| !merged)
+        && let Some(onto) = repo.branch_tip(origin).await?
+    {
+        merged = match landed {
+            Some(landed) if landed.tip == tip && landed.stands_on(repo, &onto).await => true,
+            _ => repo.is_ancestor(&tip, &onto).await?,
+        };
+    }
+    Ok(Some((branch, merged)))
 }

@@ -2,10 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use agentloop_host::git::RepoPlace;
+use agentloop_host::git::{Repo, RepoPlace};
 use agentloop_loops::{Brief, Checkpoint, Desk, Place};
-use agentloop_protocol::{Kind, Role};
+use agentloop_protocol::{Kind, Result, Role};
 use serde::{Deserialize, Serialize};
+
+use crate::runner::Shared;
+
+/// The folder of the branches that agentloop names.
+pub(crate) const BRANCHES: &str = "agentloop";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Spec {
@@ -85,6 +90,13 @@ impl Spec {
     /// The root of the user's checkout, or outside git the folder itself.
     pub fn top(&self) -> &Path {
         self.git.as_ref().map_or(&self.folder, |git| &git.repo.root)
+    }
+
+    /// A run with worktrees of its own needs only the repository, not the checkout that it started from.
+    pub fn repo(&self, shared: &Shared) -> Result<Option<Repo>> {
+        let Some(git) = &self.git else { return Ok(None) };
+        let repo = shared.git()?.repo(git.repo.clone());
+        Ok(Some(if self.brief.place == Place::Worktree { repo.or_main() } else { repo }))
     }
 
     /// The desks that it may have beside the main one. A metric loop has no parallel workers, but measures in the first.

@@ -203,16 +203,18 @@ async fn a_run_whose_state_cannot_be_read_fails_alone() {
     assert_eq!(daemon.ended(&sound).await.status, Status::Done);
 }
 
+fn backdate<const N: usize>(minutes: u64, files: [std::path::PathBuf; N]) {
+    let then = std::time::SystemTime::now() - std::time::Duration::from_secs(minutes * 60);
+    files.iter().for_each(|file| std::fs::File::open(file).unwrap().set_modified(then).unwrap());
+}
+
 #[tokio::test]
 async fn what_the_user_wrote_while_the_daemon_was_down_is_not_taken_for_the_workers() {
     let (mut daemon, repo) = shop("once first && { touch half; mark started; hang; }", &[]).await;
     let id = daemon.launch("start_loop", json!({"project": "shop", "plan": "Add a cart.", "inPlace": true})).await;
     daemon.marked("started").await;
     daemon.kill();
-    let an_hour_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(3600);
-    for file in [repo.path.join("half"), daemon.home.join(format!("state/runs/{id}/alive"))] {
-        std::fs::File::open(file).unwrap().set_modified(an_hour_ago).unwrap();
-    }
+    backdate(60, [repo.path.join("half"), daemon.home.join(format!("state/runs/{id}/alive"))]);
     repo.write("diary.txt", "mine");
     daemon.start().await;
     assert!(reason(&daemon.reaches(&id, Status::Paused).await).ends_with("while the daemon was down: diary.txt."));
@@ -220,4 +222,36 @@ async fn what_the_user_wrote_while_the_daemon_was_down_is_not_taken_for_the_work
     daemon.control(&id, "resume").await;
     assert_eq!(daemon.ended(&id).await.status, Status::Passed);
     assert_eq!(repo.files("main"), ["README.md", "half", "item-1.txt"]);
+}
+
+#[tokio::test]
+async fn only_what_was_deleted_while_the_daemon_was_down_pauses_the_run() {
+    let files = [("old/a", ""), ("old/b", ""), ("kept/a", ""), ("kept/deep/a", "")];
+    let (mut daemon, repo) = shop("once first && { rm old/a; mark started; hang; }", &files).await;
+    let id = daemon.launch("start_loop", json!({"project": "shop", "plan": "Add a cart.", "inPlace": true})).await;
+    daemon.marked("started").await;
+    daemon.kill();
+    backdate(60, [repo.path.join("old"), daemon.home.join(format!("state/runs/{id}/alive"))]);
+    std::fs::remove_dir_all(repo.path.join("kept/deep")).unwrap();
+    backdate(30, [repo.path.join("kept")]);
+    daemon.start().await;
+    assert!(reason(&daemon.reaches(&id, Status::Paused).await).ends_with("while the daemon was down: kept/deep/a."));
+}
+
+#[tokio::test]
+async fn an_edit_in_a_goal_workers_worktree_while_the_daemon_was_down_pauses_the_run() {
+    let script = format!("{}once first && {{ touch half; mark started; hang; }}", crate::goals::SUPERVISOR);
+    let (mut daemon, repo) = shop(&script, &[]).await;
+    let id = daemon.launch("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Cart"})).await;
+    daemon.marked("started").await;
+    daemon.kill();
+    let slot = daemon.home.join(format!("work/runs/{id}/slot-0"));
+    backdate(60, [slot.join("half"), daemon.home.join(format!("state/runs/{id}/alive"))]);
+    std::fs::write(slot.join("diary.txt"), "mine").unwrap();
+    daemon.start().await;
+    assert!(reason(&daemon.reaches(&id, Status::Paused).await).ends_with("while the daemon was down: diary.txt."));
+    daemon.control(&id, "resume").await;
+    let run = daemon.ended(&id).await;
+    assert_eq!(run.status, Status::Passed);
+    assert_eq!(repo.files(branch(&run)), ["README.md", "diary.txt", "half", "item-1.txt"]);
 }

@@ -254,3 +254,43 @@ async fn ignored_text_that_a_worker_wrote_is_shown_to_the_critic_and_kept() {
     repo.git(&["merge", "-q", branch(&run)]);
     assert_eq!(daemon.api("prune", Some(json!({"olderThanDays": 0}))).await.unwrap()["kept"], json!([run.id]));
 }
+
+#[tokio::test]
+async fn a_check_that_asks_git_for_the_files_gets_the_workers() {
+    let script = "[ $ROLE = worker ] && { git status --short >>\"$LOG/seen\"; once bad && echo 'if' >new.sh || echo : >new.sh; report done; }";
+    let (daemon, _repo) = shop(script, &[]).await;
+    let verify = "git ls-files '*.sh' | xargs -n1 sh -n && git diff --exit-code";
+    let run = daemon.run("start_loop", json!({"project": "shop", "plan": "Add a script.", "verify": verify})).await;
+    assert_eq!((run.status, daemon.story()), (Status::Passed, "w1 w1 c1".into()));
+    assert_eq!(std::fs::read_to_string(daemon.dir.join("log/seen")).unwrap(), "?? new.sh\n");
+}
+
+#[tokio::test]
+async fn a_check_that_reads_head_does_not_pass_a_task_on_the_commit_before_it() {
+    let (daemon, _repo) = shop("touch broken; report done", &[]).await;
+    let verify = "! git archive HEAD | tar t | grep broken";
+    let run = daemon.run("dispatch_task", json!({"project": "shop", "prompt": "Go", "verify": verify})).await;
+    assert_eq!(run.status, Status::Failed);
+}
+
+#[tokio::test]
+async fn a_repair_that_mends_the_check_is_kept_although_the_holdout_stays_red() {
+    let (daemon, repo, _) = shop_with_holdout("[ $ITEM = 0 ] && rm -f broken", &[("broken", "")]).await;
+    let launch = json!({"project": "shop", "plan": "Add refunds.", "verify": CHECK, "maxCycles": 9, "taskRetries": 2});
+    let run = daemon.run("start_loop", launch).await;
+    assert_eq!((daemon.story().as_str(), repo.show(branch(&run), "broken")), ("w1 c1 w c w w", None));
+    assert!(reason(&run).contains("THE HOLDOUT IS RED"));
+}
+
+#[tokio::test]
+async fn an_improvement_that_rests_on_an_ignored_file_does_not_cost_the_pass() {
+    let script = r#"told "this is polishing" && { once idea && verdict "IMPROVE - cache it" || verdict SHIP; }
+        told "one improvement" && touch cached cache.log"#;
+    let (daemon, repo) = shop(script, &[(".gitignore", "*.log\n")]).await;
+    let verify = "test ! -e cached || test -e cache.log";
+    let run = daemon
+        .run("start_loop", json!({"project": "shop", "plan": "Add a cart.", "polish": true, "verify": verify}))
+        .await;
+    assert_eq!((run.status, daemon.story()), (Status::Passed, "w1 c1 c w c".into()));
+    assert!(repo.show(branch(&run), "cached").is_none() && repo.keeps("cached"));
+}

@@ -278,3 +278,50 @@ async fn a_cancelled_workers_edits_are_kept_and_come_back_with_a_resume() {
     assert_eq!((run.status, items(&run), daemon.story()), (Status::Passed, vec![(Done, 1)], "s w1 w1 c1".into()));
     assert!(repo.show(branch(&run), "half").is_some() && daemon.sessions()[2].prompt.contains("unfinished edits"));
 }
+
+#[tokio::test]
+async fn a_check_that_was_red_by_chance_is_run_again_after_one_idle_repair() {
+    let (daemon, _repo) = shop(&format!("{SUPERVISOR}[ $ROLE$ITEM = worker2 ] && report done"), &[]).await;
+    // The third run is the one in a new worktree.
+    let verify = format!("echo >>'{0}'; [ $(wc -l <'{0}') -ne 3 ]", daemon.dir.join("log/checks").display());
+    let run = daemon.run("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Cart", "verify": verify})).await;
+    assert_eq!((run.status, items(&run), roles(&daemon, "worker").len()), (Status::Passed, vec![(Done, 1)], 2));
+}
+
+#[tokio::test]
+async fn a_holdout_that_is_corrected_during_a_repair_pauses_at_once_and_then_passes() {
+    let script = format!("{SUPERVISOR}[ $ROLE$ITEM = worker2 ] && {{ mark repairing; await go; }}");
+    let (daemon, _repo, holdout) = shop_with_holdout(&script, &[]).await;
+    let id = daemon.launch("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Cart"})).await;
+    daemon.marked("repairing").await;
+    std::fs::write(holdout.join("fixture"), "item-1.txt").unwrap();
+    daemon.mark("go");
+    assert_eq!(daemon.reaches(&id, Status::Paused).await.cycles, 2);
+    daemon.control(&id, "resume").await;
+    assert_eq!(daemon.ended(&id).await.status, Status::Passed);
+}
+
+#[tokio::test]
+async fn a_question_spends_no_iteration_and_a_failed_change_is_named_to_the_next_worker() {
+    let script = format!(
+        "{SUPERVISOR}[ $ROLE = worker ] && {{ told Wire || report question 'Of what?'; }}
+        [ $ROLE = critic ] && once no && verdict 'FAIL - rename it'"
+    );
+    let (daemon, repo) = shop(&script, &[]).await;
+    let id =
+        daemon.launch("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Cart", "maxIterations": 2})).await;
+    let question = daemon.reaches(&id, Status::Waiting).await.questions.remove(0).id;
+    daemon.mcp.call("send_message", json!({"text": "Wire", "replyTo": question})).await;
+    assert_eq!(daemon.ended(&id).await.status, Status::Passed);
+    let failed = repo.git(&["rev-parse", &format!("refs/agentloop/{id}/attempt-1-1")]);
+    assert!(roles(&daemon, "worker")[2].prompt.contains(&format!("git show {failed}")));
+}
+
+#[tokio::test]
+async fn the_syntax_gate_lets_a_file_be_moved_that_never_parsed() {
+    let work = "mkdir conf; mv odd.json conf; printf 'shopt -s extglob\\nls !(a)\\n' >glob.sh";
+    let (daemon, _repo) =
+        shop(&format!("{SUPERVISOR}[ $ROLE = worker ] && {{ {work}; }}"), &[("odd.json", "// A\n{}")]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Tidy"})).await;
+    assert_eq!((run.status, roles(&daemon, "fixer").len()), (Status::Passed, 0));
+}

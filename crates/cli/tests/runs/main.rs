@@ -7,6 +7,7 @@ mod crashes;
 mod evidence;
 mod goals;
 mod landing;
+mod meddling;
 mod metrics;
 mod notices;
 mod plans;

@@ -226,3 +226,50 @@ async fn the_evaluation_may_use_what_the_check_builds() {
     let more = json!({"verify": "head -1 value >built.log", "evalCommand": "echo METRIC cost=$(cat built.log)", "threshold": 50});
     assert_eq!(daemon.run("start_metric_loop", arguments(more)).await.status, Status::Passed);
 }
+
+/// A command that prints `value`, a shell expression, plus noise that repeats every seven evaluations.
+fn noisy(daemon: &agentloop_testkit::Daemon, value: &str) -> String {
+    let log = daemon.dir.join("log/samples");
+    format!("v=$({value}) || exit; echo >>'{0}'; echo METRIC cost=$((v + $(wc -l <'{0}') * 3 % 7))", log.display())
+}
+
+#[tokio::test]
+async fn under_noise_each_side_is_measured_on_its_own_build() {
+    let (daemon, _repo) = shop(&writes("40"), FILES).await;
+    let more = json!({"verify": "head -1 value >built.log", "evalCommand": noisy(&daemon, "cat built.log"), "threshold": 50, "maxIterations": 1});
+    assert_eq!(daemon.run("start_metric_loop", arguments(more)).await.status, Status::Passed);
+}
+
+#[tokio::test]
+async fn a_gain_that_shrinks_to_noise_in_a_new_worktree_is_no_pass() {
+    let (daemon, _repo) = shop("printf '99\\npadding\\n' >value; report done", FILES).await;
+    // Only in the worktree that has seen the baseline does the change look good.
+    let value = "grep -qx 100 value && touch old.log; [ -e old.log ] && grep -qx 99 value && echo 50 || head -1 value";
+    let more = json!({"evalCommand": noisy(&daemon, value), "maxIterations": 1});
+    let run = daemon.run("start_metric_loop", arguments(more)).await;
+    assert!(run.notes.iter().any(|note| note.contains("measured afresh")));
+    assert_eq!(run.status, Status::Maxed);
+}
+
+#[tokio::test]
+async fn one_failed_evaluation_at_the_end_reverts_nothing() {
+    let (daemon, _repo) = shop(&writes("40"), FILES).await;
+    let command = "grep -qx 40 value && [ ! -e runs.log ] && touch runs.log && exit 1; sh eval.sh";
+    let more = json!({"evalCommand": command, "threshold": 50, "maxIterations": 1});
+    assert_eq!(daemon.run("start_metric_loop", arguments(more)).await.status, Status::Passed);
+}
+
+#[tokio::test]
+async fn nothing_is_kept_while_the_holdout_cannot_run() {
+    let script = "mark started; await go; echo 40 >value; report done";
+    let (daemon, repo, holdout) = shop_with_holdout(script, &[FILES, &[("refund", "")]].concat()).await;
+    let id = daemon.launch("start_metric_loop", arguments(json!({"threshold": 50}))).await;
+    daemon.marked("started").await;
+    let away = holdout.with_file_name("away");
+    std::fs::rename(&holdout, &away).unwrap();
+    daemon.mark("go");
+    assert_eq!(repo.subjects(branch(&daemon.reaches(&id, Status::Paused).await)), ["baseline: cost 100"]);
+    std::fs::rename(&away, &holdout).unwrap();
+    daemon.control(&id, "resume").await;
+    assert_eq!((daemon.ended(&id).await.status, daemon.story()), (Status::Passed, "w".into()));
+}

@@ -256,3 +256,14 @@ async fn a_launch_names_the_checkboxes_that_are_no_items() {
     let dry = daemon.mcp.call("start_loop", json!({"project": "shop", "plan": plan, "dryRun": true})).await;
     assert!(dry["notes"].to_string().contains("no worker is given them: Ask Ann."), "{dry}");
 }
+
+#[tokio::test]
+async fn research_writes_nothing_without_its_sources() {
+    let (daemon, _repo) = shop("echo '- A paper' >RESOURCES.md", &[]).await;
+    let launch = |project| json!({"project": project, "plan": "Compare carts.", "research": true, "createProject": true, "taskRetries": 1});
+    let run = daemon.run("start_loop", launch("first")).await;
+    assert_eq!((run.status, daemon.story()), (Status::Stuck, "w1".into()));
+    daemon.script("[ $ITEM = 1 ] && echo '- A paper' >SOURCES.md || rm SOURCES.md");
+    let run = daemon.run("start_loop", launch("second")).await;
+    assert_eq!((run.status, daemon.story()), (Status::Partial, "w1 w1 c1 w2".into()));
+}

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{TWO_ITEMS, branch, items, reason, shop, two_items, unstarted};
 
 /// A run that is paused after its first worker, and its worktree.
-async fn paused() -> (Daemon, Repo, String, Repo) {
+pub async fn paused() -> (Daemon, Repo, String, Repo) {
     let (daemon, repo) = shop("mark started; await go", &[]).await;
     let id = two_items(&daemon).await;
     daemon.marked("started").await;

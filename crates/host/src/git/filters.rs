@@ -14,7 +14,7 @@ const CHECKOUT: &str = "AGENTLOOP_CHECKOUT";
 
 impl Repo {
     /// The `(key, command)` of each filter but that of LFS, which runs nothing from the files.
-    async fn filter_commands(&self) -> Result<Vec<(String, String)>> {
+    pub(super) async fn filter_commands(&self) -> Result<Vec<(String, String)>> {
         let query = ["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"];
         let listed = self.call().args(query).output().await?;
         listed.answer()?;

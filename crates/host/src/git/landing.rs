@@ -27,8 +27,8 @@ pub struct Prepared {
 }
 
 impl Repo {
-    /// Fast-forwards if it can. A squash is authored by the user. `since` is the ancestor of `from` up to which `into`
-    /// has its work, where a squash or a revert hides that from git.
+    /// Fast-forwards if it can. A squash is authored by the user. `since` is the ancestor of `from` after which its
+    /// work starts, where a squash, a revert or a rewrite of `into` hides that from git.
     pub async fn prepare_landing(
         &self,
         into: &str,
@@ -44,8 +44,8 @@ impl Repo {
         let (forward, old_tree, own_tree) =
             tokio::try_join!(self.is_ancestor(&onto, from), self.tree_of(&onto), self.tree_of(from))?;
         let merge = match since {
-            _ if forward => Merge::Clean(own_tree.clone()),
             Some(since) => self.merge(since, &onto, from).await?,
+            None if forward => Merge::Clean(own_tree.clone()),
             None => self.merge_commits(&onto, from).await?,
         };
         let tree = match merge {
@@ -95,7 +95,11 @@ impl Repo {
                 return Err(Error::conflict(cause, "Nothing was changed. Finish or abort it, then land again."));
             }
             if holds {
-                checkout.refuse_overlap(onto, commit).await?;
+                match checkout.refuse_overlap(onto, commit).await {
+                    Err(_) if checkout.has_switched(onto, commit).await? => continue,
+                    free => free?,
+                }
+                checkout.try_filters(onto, commit).await?;
                 holders.push(checkout);
             }
         }
@@ -116,7 +120,8 @@ impl Repo {
         landed
     }
 
-    fn operation_on(&self, branch: &str, checked_out: bool) -> Option<&'static str> {
+    /// The merge, rebase or the like that is under way on `branch` in this checkout.
+    pub fn operation_on(&self, branch: &str, checked_out: bool) -> Option<&'static str> {
         let dir = &self.place.git_dir;
         // A rebase detaches HEAD, and notes the branch that it will move.
         let rebasing = ["rebase-merge/head-name", "rebase-apply/head-name"].iter().any(|note| {
@@ -159,6 +164,28 @@ impl Repo {
         }
         let cause = format!("Landing would overwrite uncommitted work in {}.", text::list(&overlap, 10));
         Err(Error::conflict(cause, "Nothing was changed. Commit, stash or move those files, then land again."))
+    }
+
+    /// Whether every changed file is staged as `to` has it, as after a crash before the branch had moved.
+    async fn has_switched(&self, from: &str, to: &str) -> Result<bool> {
+        let unlike = ["diff-index", "-z", "--name-only", "--ignore-submodules=dirty", "--end-of-options", to, "--"];
+        let changed = self.compare(&["--name-only", "-z"], from, to);
+        let (unlike, changed) = tokio::try_join!(self.call().args(unlike).bytes(), changed.bytes())?;
+        Ok(fields(&unlike).collect::<HashSet<_>>().is_disjoint(&fields(&changed).collect()))
+    }
+
+    /// Writes the new files elsewhere first, since a filter that fails would leave the checkout half changed.
+    async fn try_filters(&self, from: &str, to: &str) -> Result<()> {
+        if self.filter_commands().await?.is_empty() {
+            return Ok(());
+        }
+        let scratch = self.scratch()?;
+        let call = || self.call().index(&scratch.path().join("index")).offline();
+        let paths = self.compare(&["--name-only", "-z", "--diff-filter=d"], from, to).bytes().await?;
+        call().args(["read-tree", "--end-of-options", to]).run().await?;
+        let write = call().args(["checkout-index", "-z", "--stdin", "--prefix"]).args([scratch.path().join("files/")]);
+        let remedy = "Nothing was changed. Mend git's filter, then land again.";
+        write.input(paths).run().await.map_err(|error| Error::conflict(error.cause, remedy))
     }
 
     async fn switch_files(&self, from: &str, to: &str) -> Result<()> {

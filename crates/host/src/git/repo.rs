@@ -88,6 +88,26 @@ impl Repo {
         &self.place
     }
 
+    /// Refuses a checkout that is no longer where it was.
+    pub fn check_present(&self) -> Result<()> {
+        if self.place.root.is_dir() && self.place.git_dir.is_dir() {
+            return Ok(());
+        }
+        let cause = "The project's repository has been moved or removed.";
+        Err(Error::new(Code::NotFound, cause, "Put it back where it was, then try again."))
+    }
+
+    /// This checkout, or the main one if this is a linked worktree that is gone.
+    pub fn or_main(self) -> Self {
+        self.main_checkout().filter(|_| self.check_present().is_err()).unwrap_or(self)
+    }
+
+    /// A bare repository has none.
+    fn main_checkout(&self) -> Option<Self> {
+        let common = &self.place.common_dir;
+        Some(self.sibling(common.parent().filter(|_| common.ends_with(".git"))?.into(), common.clone()))
+    }
+
     pub(super) fn call(&self) -> Call {
         self.git.command(&self.place.root).at(&self.place.git_dir, &self.place.root)
     }
@@ -141,11 +161,11 @@ impl Repo {
         Ok(self.checkouts().into_iter().map(|checkout| checkout.place.root).collect())
     }
 
-    /// Whether any checkout but the worktree at `dir` is on `branch`.
+    /// Whether any checkout but the worktree at `dir` is on `branch`, or is rebasing it.
     pub async fn is_checked_out_beside(&self, branch: &str, dir: &Path) -> Result<bool> {
         let own = self.worktree_at(dir).place.git_dir;
         for checkout in self.checkouts().into_iter().filter(|checkout| checkout.place.git_dir != own) {
-            if checkout.branch().await?.as_deref() == Some(branch) {
+            if checkout.branch().await?.as_deref() == Some(branch) || checkout.operation_on(branch, false).is_some() {
                 return Ok(true);
             }
         }
@@ -155,13 +175,12 @@ impl Repo {
     /// Read from the git directory, because `git worktree list` does not say which admin folder is whose.
     pub(super) fn checkouts(&self) -> Vec<Repo> {
         let common = &self.place.common_dir;
-        let main = common.parent().filter(|_| common.ends_with(".git"));
-        let main = main.map(|root| self.sibling(root.into(), common.clone()));
         let linked = fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten().filter_map(|admin| {
             let pointer = admin.path().join(native(fs::read(admin.path().join("gitdir")).ok()?.trim_ascii_end()));
             Some(self.sibling(pointer.parent()?.into(), admin.path()))
         });
-        let others = main.into_iter().chain(linked).filter(|other| other.place.git_dir != self.place.git_dir);
+        let others =
+            self.main_checkout().into_iter().chain(linked).filter(|other| other.place.git_dir != self.place.git_dir);
         std::iter::once(self.clone()).chain(others).collect()
     }
 }

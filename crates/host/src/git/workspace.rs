@@ -235,13 +235,26 @@ impl Workspace {
         }
         files.base = commit.into();
         fs::write(self.private.join(BASE), commit).doing("note a workspace's commit")?;
-        let index = checkout.place.git_dir.join("index");
-        worktree::point(&self.root, &checkout.place.git_dir).doing("repair a worktree")?;
-        disk::copy_index(files.index(), &index).doing("write a worktree's index")?;
+        self.publish_index(files)?;
         if tree.is_some_and(|tree| files.holds(tree)) {
             return Ok(());
         }
+        let index = checkout.place.git_dir.join("index");
         unwedged(&self.root, Files::new(checkout.clone(), index, "").move_base(commit)).await
+    }
+
+    /// Stages the last snapshot, so that a command that asks git for the files gets those. The user's index is left alone.
+    pub async fn stage(&self) -> Result<()> {
+        if self.mode == Mode::InPlace {
+            return Ok(());
+        }
+        self.publish_index(&self.contents.lock().await.files)
+    }
+
+    fn publish_index(&self, files: &Files) -> Result<()> {
+        let git_dir = &self.checkout.place.git_dir;
+        worktree::point(&self.root, git_dir).doing("repair a worktree")?;
+        disk::copy_index(files.index(), &git_dir.join("index")).doing("write a worktree's index")
     }
 
     /// The branch that HEAD names.

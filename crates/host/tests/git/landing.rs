@@ -112,3 +112,28 @@ async fn a_branch_that_is_not_checked_out_moves_alone() {
     world.user(&["branch", "-D", "main"]);
     assert_eq!(land(&world, &commit, false).await.unwrap_err().code, Code::NotFound);
 }
+
+#[tokio::test]
+async fn a_landing_that_a_crash_cut_short_can_be_finished() {
+    let (world, commit) = finished_run().await;
+    world.user(&["read-tree", "-m", "-u", "HEAD", &commit]);
+    write(&world.root, &[("a", "mine")]);
+    assert!(land(&world, &commit, false).await.unwrap_err().cause.contains("uncommitted work in a"));
+    world.user(&["checkout", "a"]);
+    land(&world, &commit, false).await.unwrap();
+    assert_eq!((world.head(), world.user(&["status", "--short"])), (commit, String::new()));
+}
+
+#[tokio::test]
+async fn a_filter_that_fails_changes_nothing() {
+    let (world, commit) = finished_run().await;
+    write(&world.root, &[(".git/info/attributes", "out.log filter=locked\n")]);
+    for (key, value) in [("smudge", "false"), ("clean", "cat"), ("required", "true")] {
+        world.user(&["config", &format!("filter.locked.{key}"), value]);
+    }
+    assert!(land(&world, &commit, false).await.unwrap_err().cause.contains("filter"));
+    assert_eq!(world.user(&["status", "--short", "--ignored"]), "");
+    world.user(&["config", "filter.locked.smudge", "cat"]);
+    land(&world, &commit, false).await.unwrap();
+    assert_eq!(read(&world.root, "out.log"), "run");
+}

@@ -140,7 +140,10 @@ impl Goal {
                 let Some(mut work) = turn.work(cx, prompt, &mut handover).await? else {
                     return Ok(Stage::Working(handover));
                 };
-                let name = format!("attempt-{}-{}", turn.cycle, number(attempt.index));
+                let name = match work.status() {
+                    Some(ReportStatus::Question) => format!("asking-{}-{}", number(attempt.index), turn.cycle),
+                    _ => format!("attempt-{}-{}", turn.cycle, number(attempt.index)),
+                };
                 let changed = work.diffstat.files > 0;
                 let kept = if changed { cx.keep(&work.tree, &name, &item.view.title).await? } else { None };
                 let earlier = self.work_to_rejudge(attempt.index);

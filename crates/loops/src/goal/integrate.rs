@@ -73,13 +73,7 @@ impl Goal {
     async fn pass(&self, cx: &dyn Context, tree: &str, expect_red: bool) -> Flow<Passage> {
         let base = cx.head().tree;
         cx.restore(Desk::Main, tree).await?;
-        let changes = cx.changes(&base, tree).await?.into_iter();
-        let paths: Vec<String> =
-            changes.filter(|change| change.kind != ChangeKind::Deleted).map(|change| change.path).collect();
-        let mut errors = cx.syntax_errors(tree, &paths).await?;
-        let broken: Vec<String> = errors.iter().map(|(path, _)| path.clone()).collect();
-        let old = cx.syntax_errors(&base, &broken).await?;
-        errors.retain(|(path, _)| old.iter().all(|(known, _)| known != path));
+        let errors = new_syntax_errors(cx, &base, tree).await?;
         if !errors.is_empty() {
             let errors: String = errors.iter().map(|(path, error)| format!("{path}: {error}\n")).collect();
             return Ok(Err((Gate::Syntax, format!("Files do not parse:\n{}", text::ends(&errors, 6_000)))));
@@ -167,12 +161,12 @@ impl Goal {
             checkpoint = cx.checkpoint(&tree, &message).await?;
         }
 
-        self.iteration += 1;
         let all = |test: fn(&Settled) -> bool| attempts.iter().all(|(_, attempt)| test(attempt));
         let failed = all(|attempt| attempt.work.status() == Some(ReportStatus::Failed));
         self.failed = if failed { self.failed + 1 } else { 0 };
         // Iterations in which all failed, or all asked, have limits of their own.
-        let idle = !failed && !all(|attempt| attempt.outcome == Outcome::Asked);
+        let asked = all(|attempt| attempt.outcome == Outcome::Asked);
+        let idle = !failed && !asked;
         self.idle = if landed.is_empty() { self.idle + u32::from(idle) } else { 0 };
         for (index, attempt) in attempts {
             self.enter(cx, index, attempt, checkpoint.clone().filter(|_| landed.contains(&index)));
@@ -180,6 +174,7 @@ impl Goal {
         for Withheld { index, evidence, .. } in released {
             self.close(index, checkpoint.clone(), evidence);
         }
+        self.iteration += u32::from(!asked);
         self.attempts.clear();
         self.phase = Phase::Next;
         Ok(())
@@ -208,11 +203,16 @@ impl Goal {
                 item.view.checkpoint.clone_from(&kept);
                 outcome = Outcome::Blocked;
             }
+            // The next worker starts from the branch, where a critic's fixes have nothing to apply to.
+            Outcome::Rejected if checkpoint.is_none() => {
+                item.feedback
+                    .extend(kept.iter().map(|kept| format!("\nIts change is not in this folder: `git show {kept}`.")));
+            }
             _ => {}
         }
         let gates = checkpoint.as_ref().map(|_| &self.gates);
         cx.record(Cycle {
-            number: self.iteration,
+            number: self.iteration + 1,
             item: Some(number(index)),
             title: self.items.0[index].view.title.clone(),
             attempt: Some(tries),
@@ -228,6 +228,22 @@ impl Goal {
             ..Cycle::default()
         });
     }
+}
+
+/// Files that do not parse in `tree`, but for those that did not in `base` either, there or before a move.
+async fn new_syntax_errors(cx: &dyn Context, base: &str, tree: &str) -> Flow<Vec<(String, String)>> {
+    let changes = cx.changes(base, tree).await?;
+    let paths = |deleted| {
+        changes.iter().filter(move |it| (it.kind == ChangeKind::Deleted) == deleted).map(|it| it.path.clone())
+    };
+    let mut new = Vec::new();
+    for (path, error) in cx.syntax_errors(tree, &paths(false).collect::<Vec<_>>()).await? {
+        let namesakes = paths(true).filter(|old| old.rsplit('/').next() == path.rsplit('/').next());
+        if cx.syntax_errors(base, &namesakes.chain([path.clone()]).collect::<Vec<_>>()).await?.is_empty() {
+            new.push((path, error));
+        }
+    }
+    Ok(new)
 }
 
 /// `tree` with an accepted attempt's change. A conflict costs only that attempt.

@@ -22,10 +22,10 @@ use serde::{Deserialize, Serialize};
 use self::attempt::Attempt;
 use self::fixer::Repairs;
 use self::withheld::Withheld;
-use crate::gates::Gates;
+use crate::gates::{Gates, on_checkpoint};
 use crate::items::{Item, Items};
 use crate::work::Handover;
-use crate::{Brief, Context, Desk, Flow, Step};
+use crate::{Brief, Context, Desk, Flow, State, Step};
 
 /// Iterations in a row with no commit, after which the loop is stuck.
 const IDLE_ITERATIONS: u32 = 3;
@@ -73,11 +73,15 @@ impl Goal {
     }
 
     pub(crate) async fn step(&mut self, cx: &dyn Context) -> Flow<Step> {
+        if self.gates.is_stale() && !matches!(self.phase, Phase::Baseline) {
+            self.gates.refresh(cx).await?;
+            on_checkpoint(cx, self.survey_holdout(cx)).await?;
+            cx.save(State::Goal(Box::new(self.clone()))).await?;
+        }
         match self.phase.clone() {
             Phase::Baseline => {
                 self.gates = Gates::baseline(cx).await?;
-                self.gates.holdout = cx.holdout(Desk::Main).await?;
-                self.failing = self.gates.holdout.iter().flat_map(|holdout| holdout.failing.clone()).collect();
+                self.survey_holdout(cx).await?;
                 self.phase = Phase::Next;
             }
             Phase::Next => return self.next(cx).await,
@@ -90,6 +94,12 @@ impl Goal {
         Ok(Step::Continue)
     }
 
+    async fn survey_holdout(&mut self, cx: &dyn Context) -> Flow<()> {
+        self.gates.holdout = cx.holdout(Desk::Main).await?;
+        self.failing = self.gates.holdout.iter().flat_map(|holdout| holdout.failing.clone()).collect();
+        Ok(())
+    }
+
     async fn next(&mut self, cx: &dyn Context) -> Flow<Step> {
         self.items.take_answers(cx)?;
         let unsettled = self.items.open().next().is_some() || self.items.count(ItemStatus::Asking) > 0;
@@ -98,19 +108,12 @@ impl Goal {
             let iterations = text::count(self.failed as usize, "iteration");
             return Ok(Step::end(Status::Failed, format!("Every worker failed, for {iterations} in a row.")));
         }
-        if !unsettled {
-            let parked = text::count(self.items.count(ItemStatus::Blocked), "item");
-            if !self.items.progressed() {
-                return Ok(Step::end(Status::Stuck, "Every item is parked."));
-            }
-            let repair_parked =
-                self.items.0.iter().any(|item| item.source.is_none() && item.view.status == ItemStatus::Blocked);
-            match self.gates.settle(cx).await? {
-                None if self.items.count(ItemStatus::Blocked) == 0 => return Ok(Step::success(Status::Passed)),
-                None => return Ok(Step::end(Status::Partial, format!("{parked} parked."))),
-                Some(objection) if repair_parked => return Ok(Step::end(Status::Stuck, objection)),
-                Some(_) => self.items.0.push(Item::new("Make the checks pass", None)),
-            }
+        let is_settled =
+            |item: &Item| item.view.status != ItemStatus::Asking && (item.source.is_none() || !item.is_open());
+        if self.items.0.iter().all(is_settled)
+            && let Some(end) = self.conclude(cx).await?
+        {
+            return Ok(end);
         }
         let objection = self.gates.objection().map(|objection| format!(" {objection}")).unwrap_or_default();
         Ok(if self.idle >= IDLE_ITERATIONS {
@@ -129,6 +132,28 @@ impl Goal {
         })
     }
 
+    /// With none of the goal's own items left: the run's end, or none while the gates are still to be made green.
+    async fn conclude(&mut self, cx: &dyn Context) -> Flow<Option<Step>> {
+        if !self.items.progressed() {
+            return Ok(Some(Step::end(Status::Stuck, "Every item is parked.")));
+        }
+        let repair = self.items.0.pop_if(|item| item.source.is_none() && item.view.status != ItemStatus::Done);
+        // A worker that found nothing to mend may be right: the check can be flaky.
+        if repair.is_some() && self.idle + self.failed > 0 {
+            self.gates.doubt();
+        }
+        let Some(objection) = self.gates.settle(cx).await? else {
+            return Ok(Some(match self.items.count(ItemStatus::Blocked) {
+                0 => Step::success(Status::Passed),
+                parked => Step::end(Status::Partial, format!("{} parked.", text::count(parked, "item"))),
+            }));
+        };
+        let repair = repair.unwrap_or_else(|| Item::new("Make the checks pass", None));
+        let end = (!repair.is_open()).then(|| Step::end(Status::Stuck, objection));
+        self.items.0.push(repair);
+        Ok(end)
+    }
+
     /// An item with its detail, as agents read it.
     fn describe(&self, brief: &Brief, index: usize) -> String {
         let item = &self.items.0[index];
@@ -137,23 +162,16 @@ impl Goal {
     }
 
     pub(crate) fn is_fixing(&self) -> bool {
-        matches!(self.phase, Phase::Fix(..))
+        matches!(self.phase, Phase::Fix(..)) && !self.gates.is_stale()
     }
 
-    pub(crate) fn doubt(&mut self) {
+    pub(crate) fn doubt(&mut self, lost: &[String]) {
+        self.items.reopen_lost(lost);
         if !matches!(self.phase, Phase::Baseline) {
             self.attempts.drain(..).for_each(|attempt| self.items.0[attempt.index].view.status = ItemStatus::Open);
             self.phase = Phase::Next;
         }
-        self.doubt_gates();
-    }
-
-    /// The user may have mended what was red. If not, the item for that comes back.
-    fn doubt_gates(&mut self) {
         self.gates.doubt();
-        if matches!(self.phase, Phase::Next) {
-            self.items.0.pop_if(|item| item.source.is_none() && item.is_open());
-        }
     }
 
     pub(crate) fn is_deciding(&self) -> bool {
@@ -162,7 +180,7 @@ impl Goal {
 
     pub(crate) fn reopen(&mut self) {
         self.items.unblock();
-        self.doubt_gates();
+        self.gates.doubt();
         (self.idle, self.failed) = (0, 0);
     }
 

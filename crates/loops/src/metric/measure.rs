@@ -41,14 +41,15 @@ async fn sample(cx: &dyn Context, metric: &MetricBrief, tree: &str) -> Flow<Resu
     })
 }
 
-/// The check runs first, as it does for each change, since the evaluation may use what it builds.
-async fn renew_bench(cx: &dyn Context) -> Flow<()> {
+/// Makes the bench new, and says whether the evaluation fails there for want of what the check builds.
+pub(super) async fn needs_check(cx: &dyn Context, metric: &MetricBrief) -> Flow<bool> {
     cx.renew(BENCH).await?;
-    gates::verify(cx, BENCH).await.map(drop)
+    Ok(cx.brief().verify.is_some() && sample(cx, metric, &cx.head().tree).await?.is_err())
 }
 
+/// The check runs first, as it does for each change.
 pub(super) async fn baseline(cx: &dyn Context, metric: &MetricBrief) -> Flow<Result<(Gauge, Others), String>> {
-    renew_bench(cx).await?;
+    gates::verify(cx, BENCH).await?;
     let mut samples = Vec::new();
     loop {
         let (value, others) = match sample(cx, metric, &cx.head().tree).await? {
@@ -68,6 +69,7 @@ pub(super) async fn trial(
     metric: &MetricBrief,
     gauge: &Gauge,
     work: &Work,
+    check_builds: bool,
 ) -> Flow<Result<Measured, String>> {
     let mut trial = Trial { less_code: work.diffstat.removed > work.diffstat.added, samples: Vec::new() };
     let mut others = None;
@@ -77,7 +79,12 @@ pub(super) async fn trial(
             Next::Decide(decision) => return Ok(Ok(Measured { trial, decision, others })),
             Next::Sample(side) => side,
         };
-        match sample(cx, metric, if side == Side::Best { &best } else { &work.tree }).await? {
+        let tree = if side == Side::Best { &best } else { &work.tree };
+        if check_builds && trial.samples.last().is_some_and(|(last, _)| *last != side) {
+            cx.restore(BENCH, tree).await?;
+            gates::verify(cx, BENCH).await?;
+        }
+        match sample(cx, metric, tree).await? {
             Ok((value, printed)) => {
                 trial.samples.push((side, value));
                 others = if side == Side::Candidate { printed } else { others };
@@ -95,18 +102,21 @@ pub(super) enum Retrial {
 
 /// Measures the best again, in a new worktree.
 pub(super) async fn retrial(cx: &dyn Context, metric: &MetricBrief, gauge: &Gauge, baseline: f64) -> Flow<Retrial> {
-    renew_bench(cx).await?;
+    cx.renew(BENCH).await?;
+    gates::verify(cx, BENCH).await?;
     // Under noise, a machine that has drifted since may take away half of the gain, if that still meets the threshold.
     let spare = metric.threshold.map_or(f64::INFINITY, |threshold| gauge.shortfall(threshold));
     let slack = gauge.noise().map(|sd| RETRIAL.1 * sd + spare.min((gauge.best() - baseline).abs() / 2.0));
-    for _ in 0..slack.map_or(1, |_| RETRIAL.0) {
+    let (mut measured, mut failure) = (false, String::new());
+    for _ in 0..RETRIAL.0 {
         match sample(cx, metric, &cx.head().tree).await? {
             Ok((value, _)) if gauge.shortfall(value) <= slack.unwrap_or(0.0) => return Ok(Retrial::Holds),
-            Ok(_) => {}
-            Err(why) => return Ok(Retrial::Fails(why)),
+            Ok(_) if slack.is_none() => return Ok(Retrial::FallsShort),
+            Ok(_) => measured = true,
+            Err(why) => failure = why,
         }
     }
-    Ok(Retrial::FallsShort)
+    Ok(if measured { Retrial::FallsShort } else { Retrial::Fails(failure) })
 }
 
 /// A value without the noise of floating point: whole numbers in full, others to six significant digits.

@@ -11,12 +11,12 @@
 mod effort;
 mod measure;
 
-use agentloop_protocol::{CheckResult, Cycle, Direction, Error, LoopStatus, Outcome, Role, RunView, Status, text};
+use agentloop_protocol::{CheckResult, Cycle, Error, LoopStatus, Outcome, Role, RunView, Status, text};
 use serde::{Deserialize, Serialize};
 
 use self::effort::Effort;
 use self::measure::{BENCH, Measured, Retrial, figure};
-use crate::gates::{self, Gates, describe};
+use crate::gates::{self, Gates, describe, on_checkpoint, pause_if_void};
 use crate::noise::{Gauge, Keep};
 use crate::parse::ReportStatus;
 use crate::prompt::Prompt;
@@ -25,6 +25,8 @@ use crate::{Brief, Context, Desk, Flow, MetricBrief, Step};
 
 /// Iterations that a worker hears of.
 const DIGEST: usize = 8;
+/// The standard deviations by which a branch that is measured afresh must beat the first baseline, to count as a gain.
+const MARGIN: f64 = 1.5;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Metric {
@@ -38,6 +40,9 @@ pub struct Metric {
     gained: bool,
     /// The tree that was last measured in a new worktree.
     proved: String,
+    /// The evaluation fails in a new worktree until the check has run, so it measures what the check builds.
+    #[serde(default)]
+    check_builds: bool,
     handover: Handover,
     digest: Vec<String>,
 }
@@ -55,7 +60,7 @@ enum Phase {
 impl Metric {
     pub(crate) async fn step(&mut self, cx: &dyn Context) -> Flow<Step> {
         let metric = cx.brief().metric.as_ref().ok_or_else(|| Error::internal("read the run", "it has no metric"))?;
-        let Some(gauge) = self.gauge.clone() else { return self.baseline(cx, metric).await };
+        let Some(gauge) = self.gauge.clone() else { return on_checkpoint(cx, self.baseline(cx, metric)).await };
         match std::mem::replace(&mut self.phase, Phase::Next) {
             Phase::Baseline | Phase::Next => return self.next(cx, metric, &gauge).await,
             Phase::Work => self.work(cx, metric, &gauge).await?,
@@ -67,14 +72,6 @@ impl Metric {
 
     /// Measures the last checkpoint: at the start, and again after a change from outside.
     async fn baseline(&mut self, cx: &dyn Context, metric: &MetricBrief) -> Flow<Step> {
-        let in_hand = cx.snapshot(Desk::Main).await?;
-        cx.restore(Desk::Main, &cx.head().tree).await?;
-        let step = self.gauge_desk(cx, metric).await?;
-        cx.restore(Desk::Main, &in_hand).await?;
-        Ok(step)
-    }
-
-    async fn gauge_desk(&mut self, cx: &dyn Context, metric: &MetricBrief) -> Flow<Step> {
         self.gates = Gates::baseline(cx).await?;
         if let Some(objection) = self.gates.settle_desk(cx).await? {
             let output =
@@ -83,6 +80,7 @@ impl Metric {
                 format!("No change could be kept until this is fixed. {objection}{}", output.unwrap_or_default());
             return Ok(Step::end(Status::Failed, reason));
         }
+        self.check_builds = measure::needs_check(cx, metric).await?;
         let (gauge, others) = match measure::baseline(cx, metric).await? {
             Ok(baseline) => baseline,
             Err(why) => return Ok(Step::end(Status::Failed, format!("There is no baseline. {why}"))),
@@ -92,7 +90,7 @@ impl Metric {
         let (number, outcome, best) = (self.iteration, Outcome::Baseline, gauge.best());
         cx.record(Cycle { number, title, outcome, value: Some(best), metrics: others, checkpoint, ..Cycle::default() });
         let first = *self.baseline.get_or_insert(best);
-        self.gained &= if metric.direction == Direction::Higher { best > first } else { best < first };
+        self.gained &= gauge.shortfall(first) > MARGIN * gauge.noise().unwrap_or(0.0);
         (self.gauge, self.proved, self.phase) = (Some(gauge), cx.head().tree, Phase::Next);
         Ok(Step::Continue)
     }
@@ -195,7 +193,7 @@ impl Metric {
         let check = gates::verify(cx, BENCH).await?;
         let measured = match check.as_ref().filter(|check| !check.passed) {
             Some(check) => Err(format!("The check {}", describe(check))),
-            None => measure::trial(cx, metric, gauge, &work).await?,
+            None => measure::trial(cx, metric, gauge, &work, self.check_builds).await?,
         };
         match measured {
             Ok(measured) => self.phase = Phase::Decide(work, check, measured),
@@ -220,6 +218,7 @@ impl Metric {
         if decision.keep.is_some() {
             cx.restore(BENCH, &work.tree).await?;
             cycle.holdout = cx.holdout(BENCH).await?;
+            pause_if_void(cycle.holdout.as_ref())?;
             if let Some(holdout) = cycle.holdout.clone().filter(|holdout| holdout.failed > 0) {
                 return self.discard(cx, &work, &format!("{holdout}."), cycle).await;
             }

@@ -17,12 +17,12 @@ mod settle;
 use agentloop_protocol::{CheckResult, ItemStatus, Role, RunView, limits};
 use serde::{Deserialize, Serialize};
 
-use crate::gates::{Gates, describe, is_red};
+use crate::gates::{Gates, describe, is_red, pause_if_void};
 use crate::items::{Item, Items, number};
 use crate::judge::{self, NO_VERDICT, Ruling};
 use crate::parse::{PlanItem, ReportStatus, Verdict};
 use crate::work::{Handover, Turn, Work};
-use crate::{Brief, Context, Desk, Flow, Place, Step};
+use crate::{Brief, Context, Desk, Flow, Place, State, Step};
 
 /// Where the first item of a research loop puts its sources.
 const SOURCES: &str = "SOURCES.md";
@@ -87,6 +87,10 @@ impl Plan {
     }
 
     pub(crate) async fn step(&mut self, cx: &dyn Context) -> Flow<Step> {
+        if self.gates.is_stale() && !matches!(self.phase, Phase::Baseline) {
+            self.gates.refresh(cx).await?;
+            cx.save(State::Plan(Box::new(self.clone()))).await?;
+        }
         match std::mem::replace(&mut self.phase, Phase::Next) {
             Phase::Baseline => self.gates = Gates::baseline(cx).await?,
             Phase::Next => return self.next(cx).await,
@@ -121,7 +125,7 @@ impl Plan {
                 let ruling = Ruling::against(format!("The worker changed nothing. It said: {}", attempt.work.words));
                 self.reject(cx, attempt, ruling).await
             }
-            (_, Job::Item(0)) if lacks_sources(cx, &attempt.work).await? => {
+            _ if lacks_sources(cx, &attempt).await? => {
                 self.reject(cx, attempt, Ruling::against(format!("{SOURCES} is missing or empty."))).await
             }
             (Some(ReportStatus::Done) | None, _) => {
@@ -138,8 +142,15 @@ impl Plan {
             Some(check) if !needs_critic(&attempt.job, self.gates.is_red(), red, attempt.work.expects_red()) => {
                 Some(Ruling::against(format!("The check {}", describe(check))))
             }
-            _ if !matches!(attempt.job, Job::Item(_)) => {
-                // These jobs start from closed items, so the holdout can decide before a critic is paid for.
+            // An improvement must not cost the plan its pass, so it is proved before it may stay.
+            _ if matches!(attempt.job, Job::Polish(_)) => {
+                let mut gates = Gates::with(attempt.check.clone());
+                gates.prove(cx).await?;
+                pause_if_void(gates.holdout.as_ref())?;
+                gates.objection().map(|_| Ruling::against(gates.for_agents()))
+            }
+            // With the check green already only the holdout is to be mended, and it decides before a critic is paid for.
+            _ if attempt.job == Job::Repair && !self.gates.is_red() => {
                 let holdout = cx.holdout(Desk::Main).await?.filter(|holdout| holdout.failed > 0);
                 holdout.map(|holdout| Ruling::against(format!("{holdout}.")))
             }
@@ -181,14 +192,17 @@ impl Plan {
     }
 
     pub(crate) fn is_working(&self) -> bool {
-        matches!(self.phase, Phase::Work(_))
+        matches!(self.phase, Phase::Work(_)) && !self.gates.is_stale()
     }
 
-    pub(crate) fn doubt(&mut self) {
+    pub(crate) fn doubt(&mut self, lost: &[String]) {
         self.gates.doubt();
+        self.items.reopen_lost(lost);
         if let Phase::Check(attempt) | Phase::Judge { attempt, .. } | Phase::Confirm(attempt, _) = &self.phase {
             self.phase = Phase::Work(attempt.job.clone());
-        } else if matches!(self.phase, Phase::Review { .. }) {
+        }
+        // Later items may build on those that were lost.
+        if matches!(self.phase, Phase::Review { .. }) || !lost.is_empty() {
             self.phase = Phase::Next;
         }
     }
@@ -223,13 +237,20 @@ fn gathers_sources(item: &PlanItem) -> bool {
         && ["gather", "collect", "compile", "find", "list"].iter().any(|verb| title.starts_with(verb))
 }
 
-async fn lacks_sources(cx: &dyn Context, work: &Work) -> Flow<bool> {
+/// Whether a research loop's first item has not written the sources, or a later one has removed them.
+async fn lacks_sources(cx: &dyn Context, Try { job, work, .. }: &Try) -> Flow<bool> {
     if !cx.brief().research || cx.brief().place == Place::Folder {
         return Ok(false);
     }
-    let changes = cx.changes(&cx.head().tree, &work.tree).await?;
-    let written = changes.iter().map(|change| change.path.as_str()).find(|path| path.ends_with(SOURCES));
-    Ok(cx.read_file(&work.tree, written.unwrap_or(SOURCES)).await?.is_none_or(|bytes| bytes.trim_ascii().is_empty()))
+    let changed = cx.changes(&cx.head().tree, &work.tree).await?.into_iter().map(|change| change.path);
+    let mut paths: Vec<String> = changed.filter(|path| path.rsplit('/').next() == Some(SOURCES)).collect();
+    paths.extend((*job == Job::Item(0)).then(|| SOURCES.into()));
+    for path in &paths {
+        if cx.read_file(&work.tree, path).await?.is_some_and(|bytes| !bytes.trim_ascii().is_empty()) {
+            return Ok(false);
+        }
+    }
+    Ok(!paths.is_empty())
 }
 
 /// Whether a try is worth a critic's session, or has failed on the check's evidence alone.

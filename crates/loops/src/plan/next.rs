@@ -14,7 +14,14 @@ impl Plan {
         let out_of_cycles = format!("It has spent its {}.", text::count(self.cycles as usize, "cycle"));
         let blocked = self.items.count(ItemStatus::Blocked);
         // An item that has failed a try goes on before one whose answer has just come: its edits are on the desk.
-        let open = self.items.open().min_by_key(|index| self.items.0[*index].view.status != ItemStatus::Active);
+        let mut open = self.items.open().min_by_key(|index| self.items.0[*index].view.status != ItemStatus::Active);
+        match self.items.0.first().filter(|_| cx.brief().research).map(|sources| sources.view.status) {
+            Some(ItemStatus::Blocked) => {
+                return Ok(Step::end(Status::Stuck, format!("It has no sources to write from. {}", self.obstacle())));
+            }
+            Some(ItemStatus::Asking) => open = None,
+            _ => {}
+        }
 
         if open.is_some() || self.items.count(ItemStatus::Asking) > 0 {
             return match open {

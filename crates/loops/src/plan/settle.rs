@@ -4,7 +4,7 @@ use agentloop_protocol::{Cycle, ItemView, Outcome, text};
 
 use super::{Job, Plan, Try};
 use crate::gates::{self, Gates};
-use crate::items::{Boxes, number};
+use crate::items::{Boxes, Item, number};
 use crate::judge::Ruling;
 use crate::{Context, Desk, Flow, Place, parse};
 
@@ -38,7 +38,12 @@ impl Plan {
             let message = format!("{}\n\nTwo critics found this already done.", self.items.0[*index].view.title);
             self.close_item(cx, *index, cx.head().tree, &message, evidence.clone()).await?;
         }
+        if attempt.job == Job::Repair && self.gates.is_red() {
+            // The holdout gets tries of its own.
+            self.repair = Item::new(&cycle.title, None);
+        }
         self.gates = Gates::with(attempt.check);
+        self.gates.proved = matches!(attempt.job, Job::Polish(_));
         self.cycles += 1;
         cx.record(cycle);
         Ok(())

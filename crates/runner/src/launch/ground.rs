@@ -9,9 +9,7 @@ use agentloop_protocol::{Caller, Code, Error, Kind, Result, text};
 use super::Review;
 use crate::projects::name_of;
 use crate::runner::Shared;
-use crate::spec::{GitSpec, Spec};
-
-const BRANCHES: &str = "agentloop";
+use crate::spec::{BRANCHES, GitSpec, Spec};
 
 pub(super) struct Ground {
     pub folder: PathBuf,
@@ -161,6 +159,11 @@ impl Review<'_> {
                         format!("`inPlace` would commit your uncommitted changes in: {}.", text::list(&dirty, 10)),
                         "Commit or stash them, leave `inPlace` out, or give a plan loop `autoCheckpoint: false`.",
                     ));
+                }
+                let on_branch = ground.repo.as_ref().zip(ground.origin.as_ref());
+                if let Some(operation) = on_branch.and_then(|(repo, branch)| repo.operation_on(branch, true)) {
+                    let cause = format!("A {operation} is in progress, and `inPlace` would commit into it.");
+                    self.problems.push(Error::conflict(cause, "Finish or abort it, or leave `inPlace` out."));
                 }
                 if ground.origin.is_none() {
                     let cause = "HEAD is detached, so `inPlace` has no branch to commit to.";

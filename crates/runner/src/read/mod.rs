@@ -60,8 +60,10 @@ impl Runner {
 
 async fn diff(shared: &Shared, caller: Caller, request: &ReadRun) -> Result<TextPage> {
     let none = |cause: String| Error::new(Code::NotFound, cause, "The report and the transcript show what was done.");
-    let git =
-        shared.spec(&request.id)?.git.ok_or_else(|| none("The run worked outside git, so it has no diff.".into()))?;
+    let spec = shared.spec(&request.id)?;
+    let git = spec.repo(shared)?.zip(spec.git);
+    let (repo, git) = git.ok_or_else(|| none("The run worked outside git, so it has no diff.".into()))?;
+    repo.check_present()?;
     let position = shared.run(&request.id)?.record(|record| record.position.clone());
     let (from, to) = match request.cycle {
         // Until there is a checkpoint, the work in hand is all that there is to see.
@@ -98,6 +100,6 @@ async fn diff(shared: &Shared, caller: Caller, request: &ReadRun) -> Result<Text
     // A diff shows paths from the repository's root, so those are taken too.
     let path = path.map(|path| if path.starts_with(&git.prefix) { path.into() } else { git.stored(path) });
     let at = offset(request.cursor.as_deref())? as u64;
-    let (text, next) = shared.git()?.repo(git.repo).diff(&from, &to, path.as_deref(), at, page_bytes(caller)).await?;
+    let (text, next) = repo.diff(&from, &to, path.as_deref(), at, page_bytes(caller)).await?;
     Ok(TextPage { text, cursor: next.map(|next| next.to_string()) })
 }

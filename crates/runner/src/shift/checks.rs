@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::Shift;
 use super::desk::OpenDesk;
+use super::proof::FRESH;
 use crate::clock;
 
 /// What a job may do beyond reading its desk.
@@ -109,12 +110,31 @@ impl Shift {
     /// Runs a command on a desk's tree, and drops what it changes.
     pub(super) async fn check_on(&self, desk: Desk, command: &str) -> Flow<CheckOutcome> {
         let mut desk = self.desk(desk).await?;
-        let tree = self.provision(&mut desk).await?;
+        let tree = self.stage(&mut desk).await?;
         self.watch_verify_line(&desk.dir);
         self.show(&format!("Running `{}`", text::line(command, 80)));
         let outcome = self.execute(&mut desk, CheckCommand::Shell(command.into()), Access::Write).await?;
         self.overwrite(&mut desk, &tree).await?;
+        self.unstage(&desk, &tree).await?;
         Ok(outcome)
+    }
+
+    /// Readies a desk for a check, which may ask git for the files. Gives its tree.
+    pub(super) async fn stage(&self, desk: &mut OpenDesk) -> Flow<String> {
+        let tree = self.provision(desk).await?;
+        if let Some(workspace) = &desk.workspace {
+            workspace.stage().await?;
+        }
+        Ok(tree)
+    }
+
+    /// Lets `git diff` show the next agent the edits again.
+    pub(super) async fn unstage(&self, desk: &OpenDesk, tree: &str) -> Flow<()> {
+        let head = self.head();
+        if self.spec.brief.place == Place::Worktree && desk.desk != FRESH && tree != head.tree {
+            desk.sync_index(&head).await?;
+        }
+        Ok(())
     }
 
     fn watch_verify_line(&self, desk: &Path) {

@@ -23,7 +23,7 @@ impl Shift {
 
     async fn run_scenarios(&self, desk: Desk, folder: &Path, copy: &Path) -> Flow<HoldoutResult> {
         let mut desk = self.desk(desk).await?;
-        self.provision(&mut desk).await?;
+        let tree = self.stage(&mut desk).await?;
         self.show("Running the held-out scenarios");
         self.log_holdout(&format!("# {}\n", clock::show(now())))?;
         let repository: Vec<PathBuf> =
@@ -64,6 +64,8 @@ impl Shift {
         result.failed = result.failing.len() as u32;
         if self.shared.config.sandbox == SandboxMode::Off {
             desk.sync_index(&self.head()).await?;
+        } else {
+            self.unstage(&desk, &tree).await?;
         }
 
         let frozen = lock(&self.pending).position.holdout.clone().unwrap_or_else(|| before.clone());

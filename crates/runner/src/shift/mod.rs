@@ -4,6 +4,7 @@ mod checks;
 mod commit;
 mod context;
 mod desk;
+mod downtime;
 mod holdout;
 mod ignored;
 mod outside;
@@ -66,8 +67,7 @@ struct Pending {
 impl Shift {
     pub fn new(shared: &Arc<Shared>, run: &Arc<Run>) -> Result<Self> {
         let spec = shared.spec(&run.id)?;
-        let repo =
-            spec.git.as_ref().map(|git| shared.git().map(|program| program.repo(git.repo.clone()))).transpose()?;
+        let repo = spec.repo(shared)?;
         let abort = shared.stopping.child_token();
         *lock(&run.abort) = abort.clone();
         Ok(Self {
@@ -183,6 +183,12 @@ impl Shift {
     fn check_fitness(&self) -> Flow<()> {
         if self.run.record(|record| record.strikes) >= STRIKES {
             return Err(Halt::Pause(worn_out("The daemon stopped during it each time.")));
+        }
+        if let Some(Err(error)) = self.repo.as_ref().map(Repo::check_present) {
+            return Err(Halt::Pause(Error {
+                remedy: "Put it back where it was and resume, or cancel the run.".into(),
+                ..error
+            }));
         }
         let least = self.shared.config.min_free_mb;
         for folder in

@@ -1,11 +1,9 @@
 //! Noticing what was changed from outside, and taking it in once the user has seen it.
 
-use std::convert::Infallible;
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use agentloop_loops::{Checkpoint, Context, Desk, Flow, Halt, Place};
-use agentloop_protocol::{Error, Kind, Merge, text};
+use agentloop_protocol::{Error, ItemStatus, Kind, Merge, text};
 
 use super::Shift;
 use super::session::AGENT_NAME;
@@ -13,14 +11,11 @@ use crate::record::Outside;
 use crate::spec::refs_of;
 use crate::{lock, now};
 
-/// How often a shift shows that it is alive, and how long after the last sign its jobs may still have written.
-const PULSE: Duration = Duration::from_secs(15);
-const AFTERLIFE: Duration = Duration::from_secs(60);
-
 impl Shift {
     /// At the start of a shift: opens the main desk, and makes sure that it and the branch are as they were stored.
     pub(super) async fn reconcile(&self) -> Flow<()> {
         let Some((repo, git)) = self.git() else { return self.desk(Desk::Main).await.map(drop) };
+        let began = SystemTime::now();
         let (retried, unsettled, outside) =
             self.run.record(|record| (record.retried, record.unsettled, record.outside));
         let placed = lock(&self.pending).position.placed;
@@ -56,7 +51,7 @@ impl Shift {
         if unsettled && outside != Outside::Accepted {
             self.guard_branch().await?;
             if git.branch.is_some() {
-                self.guard_downtime(&tree).await?;
+                self.guard_downtime(began).await?;
             }
             return self.settle().await.map(drop);
         }
@@ -73,31 +68,6 @@ impl Shift {
             );
         }
         Ok(())
-    }
-
-    fn pulse_file(&self) -> PathBuf {
-        self.shared.home.records(&self.run.id).join("alive")
-    }
-
-    /// Keeps a file's time current, from which the next daemon learns when this one died.
-    pub(super) async fn show_life(&self) -> Infallible {
-        loop {
-            let _ = std::fs::File::create(self.pulse_file()).and_then(|file| file.set_modified(SystemTime::now()));
-            tokio::time::sleep(PULSE).await;
-        }
-    }
-
-    /// What changed after the last daemon had died is not the work of the step that it left unfinished.
-    async fn guard_downtime(&self, tree: &str) -> Flow<()> {
-        let written = |file: PathBuf| file.symlink_metadata().and_then(|it| it.modified()).ok();
-        let Some(dead) = written(self.pulse_file()).map(|last| last + AFTERLIFE) else { return Ok(()) };
-        let (stored, dir) = (lock(&self.pending).position.tree.clone(), self.folders(Desk::Main).1);
-        let changed = self.changes(&stored, tree).await?.into_iter().map(|change| change.path);
-        let late: Vec<String> = changed.filter(|path| written(dir.join(path)).is_some_and(|at| at > dead)).collect();
-        if late.is_empty() {
-            return Ok(());
-        }
-        Err(self.differs(&format!("These files changed while the daemon was down: {}.", text::list(&late, 10))))
     }
 
     /// Makes sure that the branch is where the run left it, and still checked out.
@@ -131,18 +101,23 @@ impl Shift {
         let desk = self.opened(Desk::Main).await;
         let Some(workspace) = desk.as_ref().and_then(|desk| desk.workspace.as_ref()) else { return Ok(()) };
         let found = workspace.checked_out().await?;
-        if found.as_deref() == Some(branch) {
+        let in_place = self.repo.as_ref().filter(|_| self.spec.brief.place != Place::Worktree);
+        let (what, remedy) = if let Some(operation) = in_place.and_then(|repo| repo.operation_on(branch, true)) {
+            (format!("A {operation} is in progress on `{branch}`."), "Finish or abort it".to_owned())
+        } else if found.as_deref() != Some(branch) {
+            let found = found.map_or("no branch".into(), |found| format!("`{found}`"));
+            (format!("Its workspace has {found} checked out, not `{branch}`."), format!("Check out `{branch}` again"))
+        } else {
             return Ok(());
-        }
-        let found = found.map_or("no branch".into(), |found| format!("`{found}`"));
-        let mut halt = self.differs(&format!("Its workspace has {found} checked out, not `{branch}`."));
-        if let (Halt::Pause(error), Place::InPlace { .. }) = (&mut halt, self.spec.brief.place) {
-            error.remedy = format!("Check out `{branch}` again and resume, or cancel the run.");
+        };
+        let mut halt = self.differs(&what);
+        if let (Halt::Pause(error), Some(_)) = (&mut halt, in_place) {
+            error.remedy = format!("{remedy} and resume, or cancel the run.");
         }
         Err(halt)
     }
 
-    fn differs(&self, what: &str) -> Halt {
+    pub(super) fn differs(&self, what: &str) -> Halt {
         lock(&self.pending).outside = true;
         Halt::Pause(Error::conflict(
             format!("The run was changed from outside. {what}"),
@@ -154,8 +129,8 @@ impl Shift {
     async fn adopt(&self, stored: &str, tree: &str) -> Flow<()> {
         let Some((repo, git)) = self.git() else { return Ok(()) };
         let (old, mut changed) = (self.head(), tree != stored);
+        let (in_worktree, placed) = (self.spec.brief.place == Place::Worktree, lock(&self.pending).position.placed);
         if let Some(branch) = &git.branch {
-            let in_worktree = self.spec.brief.place == Place::Worktree;
             if !in_worktree {
                 self.guard_checkout(branch).await?;
             }
@@ -170,7 +145,15 @@ impl Shift {
                     let head = Checkpoint { tree: repo.tree_of(&tip).await?, commit: tip };
                     let merged = match repo.merge(&old.commit, &head.commit, &kept).await? {
                         Merge::Clean(merged) => merged,
-                        Merge::Conflict(_) => head.tree.clone(),
+                        // git lets a branch move only in the worktree that has it, so the files there are the later.
+                        Merge::Conflict(_) if placed => tree.into(),
+                        Merge::Conflict(_) => {
+                            let refs = refs_of(&self.run.id);
+                            self.note(format!(
+                                "Its unfinished edits conflict with the branch, and were set aside: {refs}{name}."
+                            ));
+                            head.tree.clone()
+                        }
                     };
                     self.restore(Desk::Main, &merged).await?;
                     lock(&self.pending).position.head = head;
@@ -182,18 +165,52 @@ impl Shift {
                 workspace.sync_index(&self.head().commit, None).await?;
             }
         }
-        if self.spec.kind == Kind::Goal && tree != stored && tree != self.head().tree {
-            let name = format!("unfinished-{}", now() / 1_000);
+        // Whatever comes of the next step, such as an edit that is out of scope being undone, the user's own stay.
+        if in_worktree && tree != stored && tree != self.head().tree {
+            let name = format!("outside-{}", now() / 1_000);
             self.keep(tree, &name, "uncommitted changes from outside").await?;
-            let refs = refs_of(&self.run.id);
-            self.note(format!(
-                "A goal's workers start from commits, so uncommitted edits were set aside: {refs}{name}."
-            ));
+            let fate = match self.spec.kind {
+                Kind::Goal => "A goal's workers start from commits, so uncommitted edits were set aside",
+                _ => {
+                    "Uncommitted edits from outside count as the next worker's, and may be undone like those. They are kept"
+                }
+            };
+            self.note(format!("{fate}: {}{name}.", refs_of(&self.run.id)));
         }
         let mut state = self.run.record(|record| record.state.clone());
         if changed {
-            state.doubt();
+            state.doubt(&self.lost_checkpoints(&old.commit).await?);
         }
         self.commit(state, |_| {}).await
+    }
+
+    /// The checkpoints of done items whose change was on the branch at `old` and is not now. A rebase loses none.
+    async fn lost_checkpoints(&self, old: &str) -> Flow<Vec<String>> {
+        let (Some((repo, git)), Checkpoint { commit, mut tree }) = (self.git(), self.head()) else {
+            return Ok(Vec::new());
+        };
+        let mut lost = Vec::new();
+        if repo.is_ancestor(old, &commit).await?
+            || repo.merge(&git.base.commit, &commit, old).await? == Merge::Clean(tree.clone())
+        {
+            return Ok(lost);
+        }
+        let items = self.run.view.borrow().items.clone();
+        for checkpoint in
+            items.into_iter().filter(|item| item.status == ItemStatus::Done).filter_map(|item| item.checkpoint)
+        {
+            // Each goes back in, since the next may apply only on top of it.
+            if !repo.is_ancestor(&checkpoint, &commit).await?
+                && let Merge::Clean(with) = self.apply(&tree, &checkpoint).await?
+                && with != tree
+            {
+                tree = with;
+                lost.push(checkpoint);
+            }
+        }
+        if !lost.is_empty() {
+            self.note("Items whose work is no longer on the branch are open again.".into());
+        }
+        Ok(lost)
     }
 }

@@ -1,6 +1,6 @@
 //! Running the gates on a tree alone, in a worktree that no agent has touched.
 
-use agentloop_loops::{Context, Desk, Flow, Place, Proof};
+use agentloop_loops::{Checkpoint, Context, Desk, Flow, Place, Proof};
 use agentloop_protocol::{Result, text};
 
 use super::{Shift, into_error};
@@ -42,7 +42,14 @@ impl Shift {
     }
 
     async fn run_gates(&self, tree: &str) -> Flow<Proof> {
-        self.overwrite(&mut *self.desk(FRESH).await?, tree).await?;
+        let (mut desk, head) = (self.desk(FRESH).await?, self.head());
+        self.overwrite(&mut desk, tree).await?;
+        // A check may read HEAD, as `git archive` does.
+        if let Some(repo) = self.repo.as_ref().filter(|_| tree != head.tree) {
+            let commit = repo.commit(tree, &[&head.commit], &self.spec.brief.title).await?;
+            desk.sync_index(&Checkpoint { commit, tree: tree.into() }).await?;
+        }
+        drop(desk);
         let mut proof = Proof { check: None, holdout: None };
         if let Some(command) = &self.spec.brief.verify {
             proof.check = Some(self.check_on(FRESH, command).await?.result);

@@ -12,7 +12,8 @@ use tokio::task::spawn_blocking;
 use super::Shift;
 use super::checks::Access;
 use super::desk::OpenDesk;
-use crate::lock;
+use crate::home::desk_name;
+use crate::{lock, now};
 
 impl Shift {
     /// Present once a desk is set up. It lists the files that setup made, which stay out of snapshots.
@@ -61,6 +62,9 @@ impl Shift {
                 let (home, id, head) = (&self.shared.home, &self.run.id, self.head());
                 let branch = git.branch.as_deref().filter(|_| desk == Desk::Main);
                 let (dir, private) = (home.worktree(id, desk), home.private(id, desk));
+                if !self.is_unready(desk) && dir.exists() {
+                    self.set_aside(desk)?;
+                }
                 let workspace = Workspace::create(repo, &dir, &private, branch, &head.commit, setup::ARTEFACTS).await?;
                 let mut open = self.describe_desk(desk, Some(workspace));
                 open.tree = Some(head.tree);
@@ -81,6 +85,17 @@ impl Shift {
         // Last, because until now its files were the user's commit, which must never pass for a worker's edits.
         std::fs::write(self.ready_file(desk), made).doing("mark a worktree as set up")?;
         Ok(open)
+    }
+
+    /// Keeps the files of a worktree that git has lost track of, as when the project was cloned anew.
+    fn set_aside(&self, desk: Desk) -> Flow<()> {
+        let (home, id) = (&self.shared.home, &self.run.id);
+        let name = format!("{}-before-{}", desk_name(desk), now() / 1_000);
+        std::fs::rename(home.worktree(id, desk), home.desks(id).join(&name)).doing("set a worktree aside")?;
+        self.note(format!(
+            "git no longer knew a worktree. Its files are in agentloop's home, in work/runs/{id}/{name}."
+        ));
+        Ok(())
     }
 
     /// The root of the checkout that holds a desk. In place it may lie above all that the run can write.

@@ -9,6 +9,21 @@ use super::checks::Access;
 const PYTHON: &[&str] =
     &["python3", "-I", "-c", "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"];
 const NODE: &[&str] = &["node", "--check"];
+/// `-n` does not run a script's own `shopt -s extglob`.
+const BASH: &[&str] = &["bash", "-O", "extglob", "-n"];
+/// How the files and folders of tools that take JSON with comments start.
+const COMMENTED: &[&str] = &[
+    ".devcontainer",
+    ".eslintrc",
+    ".vscode",
+    "appsettings.",
+    "biome.",
+    "deno.",
+    "jsconfig",
+    "nx.",
+    "tsconfig",
+    "turbo.",
+];
 
 /// How to tell whether a file parses.
 #[derive(Debug, PartialEq)]
@@ -20,9 +35,14 @@ enum Parser {
 
 fn parser(path: &str, content: &[u8]) -> Option<Parser> {
     let name = path.rsplit('/').next()?;
-    // Test data is often broken on purpose, and these tools take JSON with comments.
-    let is_data = path.split('/').any(|folder| ["fixtures", "testdata", ".vscode", ".devcontainer"].contains(&folder));
-    if is_data || ["tsconfig", "jsconfig", ".eslintrc"].iter().any(|start| name.starts_with(start)) {
+    let lies_in = |folders: &[&str]| path.split('/').any(|folder| folders.contains(&folder.trim_matches('_')));
+    // Test data is often broken on purpose.
+    if lies_in(&["fixtures", "testdata"])
+        || (lies_in(&["test", "tests", "spec"]) && (name.ends_with(".json") || lies_in(&["data"])))
+    {
+        return None;
+    }
+    if name.ends_with(".json") && COMMENTED.iter().any(|start| path.split('/').any(|part| part.starts_with(start))) {
         return None;
     }
     let first_line = content.split(|byte| *byte == b'\n').next().unwrap_or_default();
@@ -32,7 +52,7 @@ fn parser(path: &str, content: &[u8]) -> Option<Parser> {
         (Some("json"), _) => Parser::Json,
         (Some("py"), _) | (None, Some(b"python" | b"python3")) => Parser::Program(PYTHON, &["py"]),
         (_, Some(b"zsh" | b"fish")) => return None,
-        (Some("sh" | "bash"), _) | (None, Some(b"sh" | b"bash")) => Parser::Program(&["bash", "-n"], &["sh"]),
+        (Some("sh" | "bash"), _) | (None, Some(b"sh" | b"bash")) => Parser::Program(BASH, &["sh"]),
         (Some("mjs"), _) => Parser::Program(NODE, &["mjs"]),
         (Some("js" | "cjs"), _) => Parser::Program(NODE, &["cjs", "mjs"]),
         _ => return None,
@@ -89,10 +109,18 @@ mod tests {
     #[test]
     fn a_file_gets_the_parser_of_its_language() {
         assert_eq!(parser("a/b.json", b""), Some(Parser::Json));
+        assert_eq!(parser("tests/test_a.py", b""), Some(Parser::Program(PYTHON, &["py"])));
         assert_eq!(parser("bin/tool", b"#!/usr/bin/env python3\r\n"), Some(Parser::Program(PYTHON, &["py"])));
-        for (path, content) in
-            [("tsconfig.json", ""), ("tests/fixtures/bad.py", ""), ("a.sh", "#!/bin/zsh"), ("README", "hi")]
-        {
+        for (path, content) in [
+            ("tsconfig.json", ""),
+            ("turbo.json", ""),
+            (".vscode/a.json", ""),
+            ("tests/bad.json", ""),
+            ("tests/data/bad.py", ""),
+            ("tests/fixtures/bad.py", ""),
+            ("a.sh", "#!/bin/zsh"),
+            ("README", "hi"),
+        ] {
             assert_eq!(parser(path, content.as_bytes()), None, "{path}");
         }
     }
