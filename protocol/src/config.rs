@@ -31,6 +31,9 @@ pub struct Config {
     pub engine_args: BTreeMap<String, Vec<String>>,
     pub engines: BTreeMap<String, EngineConfig>,
     pub project_roots: Vec<PathBuf>,
+    /// No key: the roots before their links were followed, which chat must not see either.
+    #[serde(skip)]
+    pub roots_as_written: Vec<PathBuf>,
     pub projects: BTreeMap<PathBuf, ProjectConfig>,
     pub sandbox: SandboxMode,
     pub billing: Billing,
@@ -55,6 +58,7 @@ impl Default for Config {
             engine_args: BTreeMap::new(),
             engines: BTreeMap::new(),
             project_roots: Vec::new(),
+            roots_as_written: Vec::new(),
             projects: BTreeMap::new(),
             sandbox: SandboxMode::Required,
             billing: Billing::default(),

@@ -12,9 +12,12 @@ pub struct StatusView {
     pub live: Vec<RunBrief>,
     /// The length of the whole queue.
     pub queued: u32,
+    /// The latest ends, then earlier ones of the last three days that left work unfinished.
     pub recent: Vec<RunBrief>,
     /// Oldest first.
     pub messages: Vec<Message>,
+    /// There are later ones: ask again, with `now` as `since`.
+    pub more_messages: Option<bool>,
     pub engines: Vec<EngineStatus>,
     /// Names of the projects under the roots.
     pub projects: Vec<String>,

@@ -58,11 +58,12 @@ impl Db {
         Ok(page(self.rows(&sql, params_from_iter(values), read)?, PAGE))
     }
 
-    /// The last `most` of those after the message `id`, oldest first.
+    /// The first `most` after the message `id`, or else the last `most`. Oldest first.
     pub fn messages_after(&self, id: Option<&str>, most: u32) -> Result<Vec<Message>> {
-        let sql = format!("{SELECT} WHERE seq > ? ORDER BY seq DESC LIMIT ?");
-        let rows = self.rows(&sql, params![id.and_then(seq_of).unwrap_or(0), most], read)?;
-        Ok(rows.into_iter().rev().map(|(_, message)| message).collect())
+        let sql = format!("{SELECT} WHERE seq > ? ORDER BY seq {} LIMIT ?", if id.is_some() { "ASC" } else { "DESC" });
+        let mut rows = self.rows(&sql, params![id.and_then(seq_of).unwrap_or(0), most], read)?;
+        rows.sort_by_key(|(seq, _)| *seq);
+        Ok(rows.into_iter().map(|(_, message)| message).collect())
     }
 
     /// What people said to a run, latest first. A question's first answer is not among it, but an afterthought is.

@@ -99,10 +99,15 @@ impl Db {
         self.rows("SELECT id FROM runs WHERE ended_at < ?", [time], |row| row.get(0))
     }
 
-    /// Latest first.
-    pub fn recent_ends(&self, most: u32) -> Result<Vec<RunBrief>> {
-        let sql = "SELECT brief FROM runs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?";
-        Ok(self.rows(sql, [most], |row| Ok(json(row, 0).ok()))?.into_iter().flatten().collect())
+    /// The latest `most`, then as many of the 100 before them that ended unfinished after `time`. Latest first.
+    pub fn recent_ends(&self, most: u32, time: Millis) -> Result<Vec<RunBrief>> {
+        let latest = "SELECT brief FROM runs WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?";
+        let unfinished = "SELECT brief FROM runs WHERE status || '' NOT IN ('done', 'passed', 'cancelled') AND seq IN
+                              (SELECT seq FROM runs WHERE ended_at > ?2 ORDER BY ended_at DESC LIMIT 100 OFFSET ?1)
+                          ORDER BY +ended_at DESC LIMIT ?1";
+        let mut briefs = self.rows(latest, [most], |row| Ok(json(row, 0).ok()))?;
+        briefs.extend(self.rows(unfinished, params![most, time], |row| Ok(json(row, 0).ok()))?);
+        Ok(briefs.into_iter().flatten().collect())
     }
 
     /// Runs whose landing began after `time`, and was refused or has no outcome. Latest first.
@@ -115,8 +120,10 @@ impl Db {
         self.row("SELECT id FROM runs WHERE request_id = ? LIMIT 1", [request_id], |row| row.get(0))
     }
 
+    /// One that is live comes first.
     pub fn last_run_with_digest(&self, digest: &str) -> Result<Option<String>> {
-        self.row("SELECT id FROM runs WHERE digest = ? ORDER BY seq DESC LIMIT 1", [digest], |row| row.get(0))
+        let sql = "SELECT id FROM runs WHERE digest = ? ORDER BY ended_at IS NULL DESC, seq DESC LIMIT 1";
+        self.row(sql, [digest], |row| row.get(0))
     }
 
     /// Whether any run belongs to exactly this folder.

@@ -11,7 +11,11 @@ const PIECE: usize = 8_000;
 /// A piece in which every byte needs an escape, with its frame.
 const LONGEST_LINE: u64 = PIECE as u64 * 6 + 64;
 
+/// Gives the place, above 0 and up to the one that is offered, at which to part a long line.
+pub type Cutter = Box<dyn Fn(&str, usize) -> usize + Send>;
+
 pub struct Writer {
+    cutter: Cutter,
     file: BufWriter<File>,
     /// Bytes of text that it still takes; `None` once it is cut.
     room: Option<u64>,
@@ -24,16 +28,16 @@ struct Line<'a> {
 }
 
 impl Writer {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, cutter: Cutter) -> Result<Self> {
         let create = || std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create(path));
         let file = BufWriter::with_capacity(64 << 10, create().doing("create a transcript")?);
-        Ok(Self { file, room: Some(limits::TRANSCRIPT_BYTES) })
+        Ok(Self { cutter, file, room: Some(limits::TRANSCRIPT_BYTES) })
     }
 
     /// A transcript that is too long, or that cannot be written, ends there: the session matters more than its record.
     pub fn push(&mut self, kind: EntryKind, mut text: &str) {
         while let Some(room) = self.room.filter(|_| !text.is_empty()) {
-            let (piece, rest) = text.split_at(piece_len(text));
+            let (piece, rest) = text.split_at(piece_len(text, &self.cutter));
             text = rest;
             self.room = room.checked_sub(piece.len() as u64 + 32);
             let line = match self.room {
@@ -57,12 +61,12 @@ impl Writer {
     }
 }
 
-fn piece_len(text: &str) -> usize {
+fn piece_len(text: &str, cutter: &Cutter) -> usize {
     if text.len() <= PIECE {
         return text.len();
     }
     let newline = memchr::memrchr(b'\n', &text.as_bytes()[PIECE / 2..PIECE]);
-    newline.map_or_else(|| text.floor_char_boundary(PIECE), |at| PIECE / 2 + at + 1)
+    newline.map_or_else(|| cutter(text, text.floor_char_boundary(PIECE)), |at| PIECE / 2 + at + 1)
 }
 
 /// Where a page lies.
@@ -128,7 +132,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("1.jsonl");
         let texts = ["short".to_owned(), "é\u{1}".repeat(30_000), "a line\n".repeat(5_000), "end".to_owned()];
-        let mut writer = Writer::create(&path).unwrap();
+        let mut writer = Writer::create(&path, Box::new(|_, at| at)).unwrap();
         texts.iter().for_each(|text| writer.push(EntryKind::Output, text));
         writer.file.write_all(b"{\"kind\":\"out").unwrap();
         writer.flush();
@@ -155,7 +159,7 @@ mod tests {
     fn past_its_limit_it_is_cut_with_a_mark() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("1.jsonl");
-        let mut writer = Writer { room: Some(100), ..Writer::create(&path).unwrap() };
+        let mut writer = Writer { room: Some(100), ..Writer::create(&path, Box::new(|_, at| at)).unwrap() };
         (0..9).for_each(|_| writer.push(EntryKind::Output, "ten bytes."));
         writer.flush();
         let kinds: Vec<_> = read(&path, At::From(0), 9999).unwrap().entries.iter().map(|entry| entry.kind).collect();

@@ -97,17 +97,19 @@ pub async fn say(home: &Home, args: SayArgs) -> Result<()> {
     let request =
         SendMessage { text, kind: None, run: steered.as_ref().map(|run| run.id.clone()), reply_to: args.reply_to };
     let message: Message = api.post("/api/messages", &request).await?;
+    let run = match (&steered, &message.run) {
+        (None, Some(id)) => Some(api.run(Some(id)).await?),
+        _ => steered.clone(),
+    };
     match (&message.run, &message.reply_to) {
+        (Some(id), _) if run.as_ref().is_some_and(|run| !run.status.is_live() && !run.status.is_success()) => {
+            say!("Saved, but the run has ended. Its agents get it after `agentloop resume {id}`.");
+        }
         (Some(run), Some(_)) => say!("Answered. The item's next worker in run {run} gets it."),
         (None, Some(_)) => say!("Answered. Chat sees it when it next asks for the status."),
-        (Some(run), None) if steered.as_ref().is_some_and(|run| !run.status.is_live()) => {
-            say!("Saved, but the run has ended. Its agents get it after `agentloop resume {run}`.");
-        }
-        (Some(run), None)
-            if steered.as_ref().is_some_and(|run| (run.kind, run.status) == (Kind::Task, Status::Running)) =>
-        {
+        (Some(id), None) if run.as_ref().is_some_and(|run| (run.kind, run.status) == (Kind::Task, Status::Running)) => {
             say!("Saved, but a task's worker hears no message once it has started.");
-            say!("To have it read, `agentloop cancel {run}` and then resume it: its edits stay.");
+            say!("To have it read, `agentloop cancel {id}` and then resume it: its edits stay.");
         }
         (Some(run), None) => say!("Sent. Later workers and critics of run {run} get it."),
         (None, None) => say!("Sent. Chat sees it when it next asks for the status."),

@@ -156,6 +156,10 @@ impl Engine for Claude {
         self.cli.status(version, billing, sandbox)
     }
 
+    fn falls_back_on_key(&self) -> bool {
+        self.uses_key() && !self.cli.billing.use_api_key
+    }
+
     fn check_effort(&self, effort: &str) -> Result<()> {
         self.cli.check_effort(effort, EFFORTS)
     }

@@ -146,6 +146,10 @@ impl Engine for Codex {
         self.cli.status(version, billing, sandbox)
     }
 
+    fn falls_back_on_key(&self) -> bool {
+        self.uses_key() && !self.cli.billing.use_api_key && !self.own_provider()
+    }
+
     fn check_effort(&self, effort: &str) -> Result<()> {
         self.cli.check_effort(effort, EFFORTS)
     }

@@ -23,6 +23,11 @@ pub trait Engine: Send + Sync {
     /// Finds the CLI and checks its version, its login and its sandbox. It takes bounded time.
     async fn probe(&self) -> EngineStatus;
 
+    /// Whether sessions get an inherited API key only because the last probe found no login.
+    fn falls_back_on_key(&self) -> bool {
+        false
+    }
+
     fn check_effort(&self, effort: &str) -> Result<()>;
 
     /// Describes a session's process, from what the last probe learned. It starts nothing.
@@ -58,6 +63,11 @@ pub trait Reader: Send {
     /// Whether the engine is trying a request again, and its model has not answered since.
     fn retrying(&self) -> bool {
         false
+    }
+
+    /// The tokens used so far, where the engine tells before its end.
+    fn tokens(&self) -> Option<u64> {
+        None
     }
 
     fn finish(self: Box<Self>, exit: Option<i32>, stderr_tail: &str) -> SessionOutcome;

@@ -25,6 +25,19 @@ pub enum Halt {
     Aborted,
 }
 
+impl Halt {
+    /// Of several that come together, the heaviest says what becomes of the run.
+    pub(crate) fn weight(&self) -> u8 {
+        match self {
+            Self::Retry(_) => 0,
+            Self::Limit { .. } => 1,
+            Self::Pause(_) => 2,
+            Self::Budget(_) => 3,
+            Self::Aborted => 4,
+        }
+    }
+}
+
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         if error.code == Code::Internal { Self::Retry(error.cause) } else { Self::Pause(error) }

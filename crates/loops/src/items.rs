@@ -64,8 +64,7 @@ impl Item {
         *self = Self { view: ItemView { title, status: ItemStatus::Done, ..evidence }, ..Self::new("", self.source) };
     }
 
-    pub fn ask(&mut self, cx: &dyn Context, index: usize, question: &str, shelved: Option<String>) {
-        cx.ask(Some(number(index)), question);
+    pub fn await_answer(&mut self, question: &str, shelved: Option<String>) {
         self.view.status = ItemStatus::Asking;
         self.view.checkpoint = shelved;
         add_question(&mut self.dialogue, question);

@@ -69,6 +69,7 @@ pub(crate) async fn opinion(cx: &dyn Context, turn: Turn, prompt: Prompt<'_>, ag
         if again { "The last critic's verdict could not be read. End with exactly one VERDICT line." } else { "" };
     let prompt = prompt.section("A reminder", reminder).finish()?;
     let reply = cx.session(Turn { role: Role::Critic, ..turn }.ask(prompt)).await?;
+    reply.cut_short.iter().for_each(|why| cx.note(format!("A critic was cut short, and gave no verdict. {why}")));
     // What a session said before it was cut short was not its last word.
     let verdict = parse::verdict(&reply.message).filter(|_| reply.cut_short.is_none());
     let rest: Vec<&str> = reply.message.lines().filter(|line| !line.to_lowercase().contains("verdict")).collect();

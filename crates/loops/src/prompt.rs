@@ -68,16 +68,20 @@ impl<'a> Prompt<'a> {
         .evidence("The notes so far", &text::ends(&notes, NOTES_BYTES))
     }
 
-    /// Ends with what the user has said since the launch: as much of the latest as fits.
+    /// Ends with what the user has said since the launch: the latest, and each earlier one that still fits.
     pub fn finish(self) -> Flow<String> {
         let mut said = self.cx.steering()?;
-        let mut bytes = 0;
-        let fit = said.iter().take_while(|text| {
-            bytes += text.len();
-            bytes <= STEERING_BYTES
+        let (all, mut bytes) = (said.len(), 0);
+        said.retain(|text| {
+            let fits = bytes == 0 || bytes + text.len() <= STEERING_BYTES;
+            bytes += if fits { text.len() } else { 0 };
+            fits
         });
-        let fit = fit.count().max(1);
-        said.truncate(fit);
+        if said.len() < all {
+            let most = STEERING_BYTES / 1_000;
+            self.cx
+                .note(format!("Agents get only the latest {most} kB of your messages, so some no longer reach them."));
+        }
         said.reverse();
         Ok(self.section("What the user has said since the launch, which overrides the above", &said.join("\n\n")).text)
     }

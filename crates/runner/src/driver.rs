@@ -19,7 +19,7 @@ use crate::run::Run;
 use crate::runner::Shared;
 use crate::shift::Shift;
 use crate::slots::Ticket;
-use crate::{clock, now};
+use crate::{clock, notify, now};
 
 /// The longest wait for which the machine is kept awake.
 const AWAKE_WAIT_MS: Millis = 6 * 3_600_000;
@@ -53,13 +53,15 @@ pub(crate) async fn recover(shared: &Arc<Shared>) -> Result<()> {
     Ok(())
 }
 
-async fn fail_unreadable(shared: &Shared, id: &str, error: Error) -> Result<()> {
+async fn fail_unreadable(shared: &Arc<Shared>, id: &str, error: Error) -> Result<()> {
     let mut stored = shared.store.read(|db| db.load_run(id))?;
     let view = &mut stored.view;
     (view.status, view.ended_at, view.until, view.activity) = (Status::Failed, Some(now()), None, None);
     (view.reason, view.remedy) = (Some(error.cause.clone()), Some(error.remedy));
+    let event = format!("Ended failed. {}", error.cause);
+    notify::send(shared, view, &event);
     let failed = shared.store.write(move |db| {
-        db.add_event(now(), Some(&stored.view.id), EventKind::Ended, &format!("failed. {}", error.cause))?;
+        db.add_event(now(), Some(&stored.view.id), EventKind::Ended, &event)?;
         db.save_run(&stored.view, &stored.state)
     });
     failed.await

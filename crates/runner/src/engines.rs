@@ -15,7 +15,7 @@ use crate::runner::Shared;
 use crate::{clock, lock, now};
 
 const SETTING: &str = "engine-usage";
-/// How long the status shows an engine as not ready before it looks again.
+/// How long the status shows an engine as not ready, or as billed to a key, before it looks again.
 const RECHECK: Duration = Duration::from_secs(30);
 
 pub(crate) struct Engines {
@@ -52,7 +52,8 @@ impl Engines {
         let engine = self.registry.get(name)?;
         let Some(probe) = self.probes.get(name) else { return Ok(engine.probe().await) };
         let _running = probe.running.lock().await;
-        let last = lock(&probe.last).clone();
+        // The user may have logged in since, and then the key must no longer be billed.
+        let last = lock(&probe.last).clone().filter(|(at, _)| !(engine.falls_back_on_key() && at.elapsed() > RECHECK));
         if let Some((_, status)) = last.filter(|(at, status)| status.ready || since.is_none_or(|since| *at >= since)) {
             return Ok(status);
         }
@@ -166,10 +167,14 @@ impl Engines {
         match outcome.end {
             SessionEnd::Limited { resets_at } => {
                 // A reset that is already past says as little as none.
-                let until = resets_at.filter(|reset| *reset > now()).unwrap_or_else(|| {
-                    usage.guesses += 1;
-                    now() + (2_000 * 3_i64.pow(usage.guesses.min(8) - 1)).min(900_000)
-                });
+                // Sessions side by side meet the same limit.
+                let until =
+                    [resets_at, usage.limited_until].into_iter().flatten().find(|reset| *reset > now()).unwrap_or_else(
+                        || {
+                            usage.guesses += 1;
+                            now() + (2_000 * 3_i64.pow(usage.guesses.min(8) - 1)).min(900_000)
+                        },
+                    );
                 usage.limited_until = Some(until);
                 flow = Err(limit(name, until));
             }

@@ -7,11 +7,11 @@ use agentloop_host::keeper::Keeper;
 use agentloop_host::machine::{sleep_awake, time_awake};
 use agentloop_host::{check, sandbox};
 use agentloop_protocol::{
-    CheckJob, CheckOutcome, Entry, EntryKind, Env, Error, Result, SessionEnd, SessionJob, SessionOutcome, limits,
+    CheckJob, CheckOutcome, Entry, EntryKind, Env, Error, Result, Role, SessionEnd, SessionJob, SessionOutcome, limits,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -31,13 +31,14 @@ impl Executor {
         check::run(&self.keeper, job, cancel).await
     }
 
-    /// Returns when the session's whole tree is gone. `record` gets its entries as they come.
+    /// Returns when the session's whole tree is gone. `record` gets its entries as they come, and `meter` its tokens.
     pub async fn session(
         &self,
         engine: &dyn Engine,
         job: &SessionJob,
         cancel: &CancellationToken,
         record: mpsc::Sender<Vec<Entry>>,
+        meter: watch::Sender<Option<u64>>,
     ) -> Result<SessionOutcome> {
         let Start { mut spawn, confinement, input, interactive, reader } = engine.start(job)?;
         if let Some(confinement) = confinement {
@@ -54,7 +55,7 @@ impl Executor {
         let feeding = tokio::spawn(feed(stdin, queue));
         let stderr = tokio::spawn(tail(stderr));
 
-        let mut stream = Stream { reader, line: Vec::new(), out: Output::default() };
+        let mut stream = Stream { reader, line: Vec::new(), out: Output::default(), acted: false };
         let mut chunk = vec![0; 64 << 10];
         // This clock stands still while the machine sleeps, so sleep is neither silence nor work.
         let overtime = time_awake() + Duration::from_millis(job.timeout_ms);
@@ -69,6 +70,8 @@ impl Executor {
                     let was_retrying = stream.reader.retrying();
                     stream.take(&chunk[..read], &record).await;
                     open = read > 0;
+                    let tokens = stream.reader.tokens();
+                    meter.send_if_modified(|shown| std::mem::replace(shown, tokens) != tokens);
                     // One retry after another is no sign of life.
                     if !(was_retrying && stream.reader.retrying()) {
                         heard = time_awake();
@@ -94,13 +97,15 @@ impl Executor {
         }
         let stderr = timeout(DRAIN, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
 
-        let retrying = stream.reader.retrying();
+        // A judge's time may be up before silence is noticed, and it leaves no work to judge.
+        let is_judge = matches!(job.role, Role::Critic | Role::Supervisor);
+        let unanswered = stream.reader.retrying() || (is_judge && !stream.acted);
         let mut outcome = stream.reader.finish(exit, &stderr);
         let minutes = |millis: u64| (millis as f64 / 600.0).round() / 100.0;
         match timed_out {
             // An engine may sit out its own trouble until the time is up, which must not count as work to judge.
             _ if matches!(outcome.end, SessionEnd::Limited { .. } | SessionEnd::Blocked(_)) => {}
-            Some(_) if retrying => outcome.end = SessionEnd::Transient("The model did not answer.".into()),
+            Some(_) if unanswered => outcome.end = SessionEnd::Transient("The model did not answer.".into()),
             Some(true) => {
                 outcome.end =
                     SessionEnd::CutShort(format!("It reached its limit of {} minutes.", minutes(job.timeout_ms)))
@@ -121,6 +126,8 @@ struct Stream {
     /// The start of a line whose end has not come.
     line: Vec<u8>,
     out: Output,
+    /// The model has said or done something.
+    acted: bool,
 }
 
 impl Stream {
@@ -145,6 +152,7 @@ impl Stream {
         }
         self.gather(bytes.get(start..).unwrap_or_default());
         if !self.out.entries.is_empty() {
+            self.acted |= self.out.entries.iter().any(|entry| entry.kind != EntryKind::Notice);
             let _ = record.send(std::mem::take(&mut self.out.entries)).await;
         }
     }

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use agentloop_host::git::{Prepared, Repo};
 use agentloop_loops::Place;
-use agentloop_protocol::{
-    Error, EventKind, ItemStatus, LandRun, Landing, LandingStatus, Merge, Result, RunView, Status,
-};
+use agentloop_protocol::{Error, EventKind, ItemStatus, LandRun, Landing, LandingStatus, Result, RunView, Status};
 
 use crate::Runner;
 use crate::record::Landed;
@@ -57,7 +55,7 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
         && landed.stands_on(&repo, &onto).await
     {
         let tip = tip.as_ref().unwrap_or(earlier);
-        if is_reverted(&repo, &git.base.commit, &onto, earlier).await? {
+        if repo.lacks_change(&onto, &git.base.commit, earlier).await.unwrap_or(false) {
             since = Some(git.base.commit.as_str());
         } else if status == Some(LandingStatus::Landed) && tip == earlier {
             // Chats repeat their calls.
@@ -69,16 +67,19 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
     let tip = tip.ok_or_else(|| {
         Error::conflict(format!("The branch `{branch}` does not exist."), "There is nothing to land.")
     })?;
-    if since.is_none() && is_rewritten(&repo, &git.base.commit, origin, &tip).await? {
-        if !squash {
+    // The user may have rebased, amended or dropped the commit that the run builds on.
+    let base = git.base.commit.as_str();
+    if let Some(onto) = repo.branch_tip(origin).await?.filter(|onto| onto != base)
+        && repo.is_ancestor(base, &tip).await.unwrap_or(false)
+        && !repo.is_ancestor(base, &onto).await?
+    {
+        if !squash && repo.has_dropped(&onto, base).await? {
             return Err(Error::conflict(
-                format!(
-                    "`{origin}` no longer has the commit that the run started from, and a merge would bring it back."
-                ),
+                format!("`{origin}` no longer has a commit that the run builds on, and a merge would bring it back."),
                 "Nothing was changed. Land it with `squash`, which takes only the run's own work.",
             ));
         }
-        since = Some(git.base.commit.as_str());
+        since.get_or_insert(base);
     }
     let done = view.items.iter().filter(|item| item.status == ItemStatus::Done && item.checkpoint.is_some());
     let body: String = done.map(|item| format!("- {}\n", item.title)).collect();
@@ -113,23 +114,14 @@ impl Landed {
     }
 }
 
-/// Whether `onto` has none of the change from `base` to `tip`, as after `git revert`.
-async fn is_reverted(repo: &Repo, base: &str, onto: &str, tip: &str) -> Result<bool> {
-    let Ok(without) = repo.merge(tip, onto, base).await else { return Ok(false) };
-    Ok(without == Merge::Clean(repo.tree_of(onto).await?))
-}
-
-/// Whether the run's branch, at `tip`, builds on a commit that the user has since amended or dropped from `origin`.
-async fn is_rewritten(repo: &Repo, base: &str, origin: &str, tip: &str) -> Result<bool> {
-    let Some(onto) = repo.branch_tip(origin).await?.filter(|onto| onto != base) else { return Ok(false) };
-    Ok(repo.is_ancestor(base, tip).await.unwrap_or(false) && !repo.is_ancestor(base, &onto).await?)
-}
-
 async fn check_and_land(shared: &Arc<Shared>, run: &Arc<Run>, repo: &Repo, prepared: &Prepared) -> Result<()> {
     if let Some(objection) = Shift::new(shared, run)?.try_tree(&prepared.tree).await? {
         return Err(Error::conflict(
             format!("Nothing was changed, because the merged tree does not pass. {objection}\n"),
-            format!("Merge `{}` into the run's branch, fix it there, and land it again.", prepared.into),
+            format!(
+                "Merge `{}` into the run's branch, fix it there, and land it again. Or launch a new run to redo its diff.",
+                prepared.into
+            ),
         ));
     }
     let _admitting = shared.admitting.lock().await;

@@ -61,7 +61,10 @@ impl Runner {
                 let verb = if answers { "Answered" } else { "Told" };
                 draft.events.push(match asked {
                     Some(asked) => (EventKind::NeedsUser, asked),
-                    None => (EventKind::Progress, format!("{verb}: {}", text::line(&message.text, 200))),
+                    None => (
+                        EventKind::Progress,
+                        format!("{verb}: {}", text::line(&shared.redactor.apply(&message.text), 200)),
+                    ),
                 });
                 if draft.view.kind == Kind::Task && status == Status::Running && !answers {
                     draft.note(UNHEARD.into());

@@ -69,7 +69,8 @@ async fn post(shared: &Shared, notice: &Notice) -> Result<()> {
     let (notify, action) = (&shared.config.notify, "call the webhook");
     let url = reqwest::Url::parse(notify.webhook.as_deref().unwrap_or_default()).doing(action)?;
     let host = url.host_str().unwrap_or_default().to_owned();
-    let mut client = http_client().timeout(TIMEOUT);
+    // Most redirects would be followed with a GET, which drops the notice and looks delivered.
+    let mut client = http_client().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
     if ["localhost", "127.0.0.1", "[::1]"].contains(&host.as_str()) {
         client = client.no_proxy();
     }
@@ -85,13 +86,8 @@ async fn post(shared: &Shared, notice: &Notice) -> Result<()> {
         WebhookFormat::Json => request.json(notice),
     };
     // The URL is a secret.
-    request
-        .send()
-        .await
-        .and_then(reqwest::Response::error_for_status)
-        .map(drop)
-        .map_err(reqwest::Error::without_url)
-        .doing(action)
+    let status = request.send().await.map_err(reqwest::Error::without_url).doing(action)?.status();
+    if status.is_success() { Ok(()) } else { Err(Error::internal(action, format_args!("it answered {status}"))) }
 }
 
 fn format_of(host: &str) -> WebhookFormat {

@@ -1,6 +1,6 @@
 //! Which folders chat may reach, and what a project's name means.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{LazyLock, Mutex};
 
@@ -79,21 +79,31 @@ impl Shared {
         [self.projects.holdouts(), vec![self.home.root.clone()]].concat()
     }
 
-    /// The names of the projects under the roots, sorted.
+    /// The names of the projects under the roots, sorted. Namesakes have their root's name in front.
     pub fn project_names(&self) -> Vec<String> {
         let private = self.private_folders();
-        let mut names = BTreeSet::new();
+        let mut places: BTreeMap<String, BTreeSet<PathBuf>> = BTreeMap::new();
         for root in self.projects.roots() {
-            if root.join(".git").exists() {
-                names.insert(name_of(&root));
-                continue;
+            let folders = if root.join(".git").exists() {
+                vec![root]
+            } else {
+                let entries = std::fs::read_dir(&root).into_iter().flatten().flatten();
+                entries
+                    .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                    .map(|entry| entry.path())
+                    .collect()
+            };
+            for folder in folders.into_iter().filter(|folder| !private.contains(folder)) {
+                places.entry(name_of(&folder)).or_default().insert(folder);
             }
-            let entries = std::fs::read_dir(&root).into_iter().flatten().flatten();
-            let folders =
-                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
-            names.extend(folders.filter(|folder| !private.contains(folder)).map(|folder| name_of(&folder)));
         }
-        names.into_iter().filter(|name| !name.starts_with('.')).collect()
+        let names = places.iter().filter(|(name, _)| !name.starts_with('.')).flat_map(|(name, folders)| {
+            folders.iter().map(move |folder| match folder.parent().filter(|_| folders.len() > 1) {
+                Some(root) => format!("{}/{name}", name_of(root)),
+                None => name.clone(),
+            })
+        });
+        names.collect()
     }
 
     /// The real folder that `given` names. With `new`, it need not exist yet.

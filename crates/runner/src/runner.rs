@@ -190,7 +190,8 @@ impl Shared {
         let configured = self.config.projects.iter().flat_map(|(folder, project)| {
             std::iter::once(folder).chain(&project.readable_paths).chain(&project.writable_paths)
         });
-        let named = configured.chain(&self.config.project_roots).chain(self.config.engine_paths.values());
+        let roots = self.config.project_roots.iter().chain(&self.config.roots_as_written);
+        let named = configured.chain(roots).chain(self.config.engine_paths.values());
         named.for_each(|folder| redactor.project(folder));
         self.store.read(|db| db.folders())?.iter().for_each(|folder| redactor.project(folder.as_ref()));
         Ok(())

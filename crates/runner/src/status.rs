@@ -21,10 +21,12 @@ const RECENT: u32 = 8;
 const MESSAGES: u32 = 10;
 /// A caller that gives `since` will not ask for these again.
 const MESSAGES_SINCE: u32 = 50;
+/// Past this, chat's result would cut messages that a further call can give whole.
+const MESSAGE_BYTES: usize = 8_000;
 const QUESTIONS: u32 = 20;
 const UNLANDED: u32 = 10;
 /// Long enough for a weekend. Nothing says when the user has merged a branch by hand.
-const UNLANDED_MILLIS: Millis = 3 * 86_400_000;
+const LATELY: Millis = 3 * 86_400_000;
 const PROJECTS: usize = 100;
 /// Nothing says when a folder appears under a root or a limit passes, so a status is not reused for longer than this.
 const FRESH: Duration = Duration::from_millis(500);
@@ -141,14 +143,19 @@ fn status(shared: &Shared, since: Option<&str>) -> Result<StatusView> {
     }
     live.extend(queue.into_iter().take(LIVE / 2));
     let most = if after.is_some() || time > 0 { MESSAGES_SINCE } else { MESSAGES };
-    let (mut questions, recent, mut messages) = shared
-        .store
-        .read(|db| Ok((db.open_questions(QUESTIONS)?, db.recent_ends(RECENT)?, db.messages_after(after, most)?)))?;
+    let (mut questions, recent, mut messages) = shared.store.read(|db| {
+        Ok((
+            db.open_questions(QUESTIONS)?,
+            db.recent_ends(RECENT, now() - LATELY)?,
+            db.messages_after(after, most + u32::from(after.is_some()))?,
+        ))
+    })?;
     // The store learns of an end a moment before the run's own view does.
     for list in [&mut live, &mut paused] {
         list.retain(|run| recent.iter().all(|ended| ended.id != run.id));
     }
     questions.reverse();
+    let more_messages = after.is_some() && keep_first(&mut messages, most as usize);
     let now = messages.last().map_or(after.unwrap_or("m0"), |message| &message.id).to_owned();
     messages.retain(|message| message.at > time);
     let mut projects = shared.project_names();
@@ -160,11 +167,23 @@ fn status(shared: &Shared, since: Option<&str>) -> Result<StatusView> {
         queued,
         recent,
         messages,
+        more_messages: more_messages.then_some(true),
         engines,
         projects,
         sandbox,
         now,
     })
+}
+
+/// Keeps as many as fit, and at least one. Says whether there were more.
+fn keep_first(messages: &mut Vec<Message>, most: usize) -> bool {
+    let mut bytes = 0;
+    let fit = messages.iter().take(most).take_while(|message| {
+        bytes += message.text.len();
+        bytes <= MESSAGE_BYTES
+    });
+    let fit = fit.count().max(1);
+    messages.drain(fit.min(messages.len())..).count() > 0
 }
 
 fn unlanded(shared: &Shared) -> Result<Vec<RunBrief>> {
@@ -181,7 +200,7 @@ fn unlanded(shared: &Shared) -> Result<Vec<RunBrief>> {
             ..view.brief()
         })
     };
-    let ids = shared.store.read(|db| db.unlanded_since(now() - UNLANDED_MILLIS, UNLANDED))?;
+    let ids = shared.store.read(|db| db.unlanded_since(now() - LATELY, UNLANDED))?;
     Ok(ids.iter().filter_map(refused).collect())
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct Tally {
     tokens: Option<u64>,
     /// Those of `tokens` whose session died before it gave its cost.
     unpriced: u64,
+    /// What each session that is under way may spend.
+    grants: Vec<f64>,
 }
 
 impl Tally {
@@ -55,7 +57,33 @@ impl Tally {
         }
     }
 
+    /// Sets aside for a session its share of what `sharers` have left of `cap`.
+    pub fn grant(&mut self, cap: f64, sharers: usize) -> f64 {
+        let free = cap - self.spent().unwrap_or(0.0) - self.grants.iter().sum::<f64>();
+        let grant = free.max(0.0) / sharers.saturating_sub(self.grants.len()).max(1) as f64;
+        self.grants.push(grant);
+        grant
+    }
+
+    pub fn release(&mut self, grant: Option<f64>) {
+        self.grants.iter().position(|held| Some(*held) == grant).map(|at| self.grants.swap_remove(at));
+    }
+
     pub fn totals(&self) -> (Option<f64>, Option<u64>) {
         (self.cost_usd.map(|cost| (cost * 1e6).round() / 1e6), self.tokens)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_is_granted_nothing_that_others_hold() {
+        let mut tally = Tally::default();
+        assert_eq!([0; 4].map(|_| tally.grant(10.0, 4)), [2.5; 4]);
+        tally.release(Some(2.5));
+        tally.add(&SessionView { cost_usd: Some(2.0), ..SessionView::default() });
+        assert_eq!(tally.grant(10.0, 4), 0.5);
     }
 }

@@ -90,6 +90,7 @@ pub fn paths(config: &mut Config, home: &Home) -> Result<()> {
         Ok::<_, Error>(())
     };
 
+    config.roots_as_written = config.project_roots.iter().map(|root| absolute(root, &home.dir, &home.env)).collect();
     places("projectRoots", &mut config.project_roots)?;
     for (name, path) in &mut config.engine_paths {
         program(&format!("enginePaths.{name}"), path)?;

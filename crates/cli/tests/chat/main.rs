@@ -5,6 +5,7 @@
 mod endpoint;
 mod landings;
 mod oauth;
+mod overview;
 mod reach;
 mod results;
 mod stdio;

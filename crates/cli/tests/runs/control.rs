@@ -174,3 +174,51 @@ async fn a_resumed_run_does_not_move_a_branch_that_the_user_has_checked_out() {
     daemon.control(&run.id, "resume").await;
     assert_eq!(daemon.ended(&run.id).await.status, Status::Passed);
 }
+
+#[tokio::test]
+async fn a_session_that_a_crash_ends_still_counts_toward_the_cap() {
+    let usage = r#"{"type":"assistant","message":{"id":"m","content":[],"usage":{"input_tokens":600000}}}"#;
+    let (mut daemon, _repo) = shop(&format!("once first && {{ echo '{usage}'; hang; }}"), &[]).await;
+    let id = daemon.launch("dispatch_task", json!({"prompt": "Go", "maxCostUsd": 1})).await;
+    agentloop_testkit::eventually("the tokens", async || daemon.detail(&id).await.sessions.first()?.tokens).await;
+    daemon.restart().await;
+    daemon.ended(&id).await;
+    assert!(daemon.sessions()[1].arguments.contains("--max-budget-usd 0.4000"));
+}
+
+#[tokio::test]
+async fn a_worker_that_repairs_the_check_can_ask_too() {
+    let script = "[ $ROLE$ITEM = worker0 ] && { told hunter2 && touch login || report question 'Which password?'; }";
+    let (daemon, _repo) = shop(script, &[]).await;
+    let id =
+        daemon.launch("start_loop", json!({"project": "shop", "plan": "Add a cart.", "verify": "test -e login"})).await;
+    let question = daemon.reaches(&id, Status::Waiting).await.questions.remove(0).id;
+    daemon.mcp.call("send_message", json!({"text": "hunter2", "replyTo": question})).await;
+    let run = daemon.ended(&id).await;
+    assert_eq!((run.status, run.cycles, daemon.story()), (Status::Passed, 2, "w1 c1 w w c".into()));
+}
+
+#[tokio::test]
+async fn long_messages_do_not_push_out_a_short_one() {
+    let (daemon, _repo) = shop("mark started; await go", &[]).await;
+    let id = two_items(&daemon).await;
+    daemon.marked("started").await;
+    for text in ["Never touch db.sql.".into(), "a".repeat(19_000), "b".repeat(19_000)] {
+        daemon.mcp.call("send_message", json!({"text": text, "run": id})).await;
+    }
+    daemon.mark("go");
+    assert!(daemon.ended(&id).await.notes.iter().any(|note| note.contains("no longer reach them")));
+    assert!(daemon.sessions()[1].prompt.contains("Never touch db.sql.\n\nbbb"));
+}
+
+#[tokio::test]
+async fn the_same_arguments_find_a_resumed_run_behind_a_later_one() {
+    let (daemon, _repo) = shop("hang", &[]).await;
+    let mut ids = Vec::new();
+    for _ in 0..2 {
+        ids.push(two_items(&daemon).await);
+        daemon.control(ids.last().unwrap(), "cancel").await;
+    }
+    daemon.control(&ids[0], "resume").await;
+    assert_eq!(two_items(&daemon).await, ids[0]);
+}

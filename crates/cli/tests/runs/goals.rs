@@ -325,3 +325,22 @@ async fn the_syntax_gate_lets_a_file_be_moved_that_never_parsed() {
     let run = daemon.run("start_goal_loop", json!({"project": "shop", "goal": "- [ ] Tidy"})).await;
     assert_eq!((run.status, roles(&daemon, "fixer").len()), (Status::Passed, 0));
 }
+
+#[tokio::test]
+async fn a_crash_beside_them_hides_neither_a_question_nor_a_lost_login() {
+    let script = format!(
+        "{SUPERVISOR}case $ITEM in 1) mark crashed; exit 3;; 2) report question 'Of what?';;
+        3) await crashed; api_error authentication_failed 401;; esac"
+    );
+    let (daemon, _repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let id = daemon.launch("start_goal_loop", json!({"project": "shop"})).await;
+    let run = daemon.reaches(&id, Status::Paused).await;
+    assert_eq!((run.questions.len(), roles(&daemon, "worker").len()), (1, 3));
+}
+
+#[tokio::test]
+async fn a_supervisor_whose_model_never_answers_is_retried_and_does_not_pause_the_run() {
+    let (daemon, _repo) = shop(&format!("[ $(count sessions) -le 2 ] && hang\n{SUPERVISOR}"), &[]).await;
+    let launch = json!({"project": "shop", "goal": "- [ ] Cart", "supervisorTimeoutSec": 1});
+    assert_eq!(daemon.run("start_goal_loop", launch).await.status, Status::Passed);
+}

@@ -60,17 +60,65 @@ async fn edits_on_top_of_a_commit_in_the_worktree_stay_and_outlast_a_prune() {
 }
 
 #[tokio::test]
-async fn items_that_were_reset_off_the_branch_are_done_again_and_rebased_ones_are_not() {
-    for (rebase, story) in [(false, "w1 c1 w2 c2 w1 c1 w2 c2 w3 c3"), (true, "w1 c1 w2 c2 w3 c3")] {
-        let (daemon, repo) = shop("", &[("PLAN.md", "- [ ] Cart\n- [ ] Till\n- [ ] Door\n")]).await;
+async fn items_whose_work_has_left_the_branch_are_done_again_and_no_others() {
+    let cases: [(&[&[&str]], &str); 5] = [
+        (&[&["reset", "-q", "--hard", "main"]], "w1 c1 w2 c2 w3 c3"),
+        (&[&["revert", "--no-edit", "HEAD"]], "w2 c2 w3 c3"),
+        (&[&["rebase", "-X", "theirs", "--onto", "HEAD~2", "HEAD~"]], "w1 c1 w3 c3"),
+        (&[&["rebase", "main"]], "w3 c3"),
+        (&[&["rm", "-q", "junk-2"], &["commit", "-q", "--amend", "--no-edit"]], "w3 c3"),
+    ];
+    for (commands, story) in cases {
+        let (daemon, repo) = shop("touch junk-$ITEM", &[("PLAN.md", "- [ ] Cart\n- [ ] Till\n- [ ] Door\n")]).await;
         let run = daemon.run("start_loop", json!({"project": "shop", "maxCycles": 2})).await;
         repo.write("later", "");
         repo.commit("Later");
-        repo.git(&if rebase { vec!["rebase", "main", branch(&run)] } else { vec!["branch", "-f", branch(&run)] });
+        repo.git(&["switch", "-q", branch(&run)]);
+        commands.iter().for_each(|command| drop(repo.git(command)));
         repo.git(&["switch", "-q", "main"]);
-        let run = resumed(&daemon, &run.id, Status::Passed).await;
-        assert_eq!((daemon.story().as_str(), repo.files(branch(&run)).len()), (story, 6));
+        resumed(&daemon, &run.id, Status::Passed).await;
+        assert_eq!(daemon.story(), format!("w1 c1 w2 c2 {story}"), "{commands:?}");
+        assert!((1..=3).all(|item| repo.show(branch(&run), &format!("item-{item}.txt")).is_some()));
     }
+}
+
+#[tokio::test]
+async fn a_commit_made_elsewhere_is_not_undone_by_a_workers_edit_that_conflicts_with_it() {
+    let (daemon, repo, id, worktree) = paused().await;
+    worktree.git(&["checkout", "-q", "--detach"]);
+    let run = daemon.view(&id).await;
+    repo.git(&["switch", "-q", branch(&run)]);
+    repo.write("item-1.txt", "mine\n");
+    repo.commit("Mine");
+    repo.git(&["switch", "-q", "main"]);
+    resumed(&daemon, &id, Status::Paused).await;
+    resumed(&daemon, &id, Status::Passed).await;
+    assert_eq!(repo.show(branch(&run), "item-1.txt").unwrap(), "mine\n1");
+    assert!(!repo.git(&["for-each-ref"]).contains("/outside-"));
+}
+
+#[tokio::test]
+async fn a_run_lands_after_its_base_was_rebased_and_as_the_user_resolved_it() {
+    let (daemon, repo) = shop("", &[]).await;
+    repo.git(&["branch", "upstream"]);
+    repo.write("unpushed", "");
+    repo.commit("Unpushed");
+    let task = async |prompt| daemon.run("dispatch_task", json!({"project": "shop", "prompt": prompt})).await;
+    let (first, second) = (task("One").await, task("Two").await);
+    repo.git(&["switch", "-q", "upstream"]);
+    repo.write("theirs", "");
+    repo.commit("Theirs");
+    repo.git(&["rebase", "upstream", "main"]);
+    daemon.mcp.call("land_run", json!({"id": first.id})).await;
+    assert_eq!(repo.files("main"), ["README.md", "item-0.txt", "theirs", "unpushed"]);
+
+    repo.git(&["switch", "-q", branch(&second)]);
+    repo.git(&["merge", "--no-edit", "main"]);
+    repo.write("item-0.txt", "resolved");
+    repo.commit("Resolved");
+    repo.git(&["switch", "-q", "main"]);
+    daemon.mcp.call("land_run", json!({"id": second.id})).await;
+    assert_eq!(repo.git(&["rev-parse", "main"]), repo.git(&["rev-parse", branch(&second)]));
 }
 
 #[tokio::test]
@@ -117,6 +165,8 @@ async fn landing_does_not_bring_back_what_the_user_amended_away() {
     daemon.mcp.call("land_run", json!({"id": run.id, "squash": true})).await;
     assert_eq!(repo.files("main"), ["README.md", "item-0.txt"]);
     assert_eq!(repo.git(&["log", "--format=%s", "--", "password"]), "");
+    commit_to(&repo, &run, "afterthought");
+    assert!(daemon.mcp.refusal("land_run", json!({"id": run.id})).await.contains("would bring it back"));
 }
 
 #[tokio::test]

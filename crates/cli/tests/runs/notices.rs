@@ -18,7 +18,8 @@ async fn a_webhook_is_retried_and_agents_text_stays_text() {
         let hook = axum::Router::new().fallback(async move |headers: HeaderMap, body: String| {
             let mut seen = seen.lock().unwrap();
             seen.push((headers, body));
-            if seen.len() == 1 { StatusCode::BAD_GATEWAY } else { StatusCode::OK }
+            let refusal = if format == "json" { StatusCode::MOVED_PERMANENTLY } else { StatusCode::BAD_GATEWAY };
+            (if seen.len() == 1 { refusal } else { StatusCode::OK }, [("location", "/moved")])
         });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut daemon = unstarted(HOSTILE);

@@ -96,3 +96,12 @@ async fn a_launch_names_what_it_will_not_do() {
     }
     assert!(daemon.mcp.refusal("read_project", json!({"search": "cart"})).await.contains("need a `project`"));
 }
+
+#[tokio::test]
+async fn a_link_does_not_make_an_ignored_file_the_plan() {
+    let (daemon, repo) = shop("", &[(".gitignore", ".env\n")]).await;
+    repo.write(".env", "PASSWORD=hunter2");
+    std::os::unix::fs::symlink(".env", repo.path.join("PLAN.md")).unwrap();
+    let dry = daemon.mcp.call("start_loop", json!({"project": "shop", "dryRun": true})).await.to_string();
+    assert!(dry.contains("not Markdown") && !dry.contains("hunter2"), "{dry}");
+}

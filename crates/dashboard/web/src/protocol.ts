@@ -600,11 +600,19 @@ live: Array<RunBrief>,
 /**
  * The length of the whole queue.
  */
-queued: number, recent: Array<RunBrief>,
+queued: number,
+/**
+ * The latest ends, then earlier ones of the last three days that left work unfinished.
+ */
+recent: Array<RunBrief>,
 /**
  * Oldest first.
  */
-messages: Array<Message>, engines: Array<EngineStatus>,
+messages: Array<Message>,
+/**
+ * There are later ones: ask again, with `now` as `since`.
+ */
+moreMessages?: boolean, engines: Array<EngineStatus>,
 /**
  * Names of the projects under the roots.
  */

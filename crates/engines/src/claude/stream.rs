@@ -283,6 +283,10 @@ impl Reader for Stream {
         self.abandon.is_some() || self.tally.finished()
     }
 
+    fn tokens(&self) -> Option<u64> {
+        self.tally.outcome.tokens
+    }
+
     fn retrying(&self) -> bool {
         self.retried
     }

@@ -44,22 +44,26 @@ impl Repo {
         let (forward, old_tree, own_tree) =
             tokio::try_join!(self.is_ancestor(&onto, from), self.tree_of(&onto), self.tree_of(from))?;
         let merge = match since {
-            Some(since) => self.merge(since, &onto, from).await?,
-            None if forward => Merge::Clean(own_tree.clone()),
-            None => self.merge_commits(&onto, from).await?,
+            // Where the user has merged `into` back since, they have settled what stays.
+            Some(since) if !forward || self.is_ancestor(&onto, since).await? => self.merge(since, &onto, from).await?,
+            _ if forward => Merge::Clean(own_tree.clone()),
+            _ => self.merge_commits(&onto, from).await?,
         };
         let tree = match merge {
             Merge::Clean(tree) => tree,
             Merge::Conflict(paths) => {
                 let cause = format!("The run's work conflicts with `{into}` in {}.", text::list(&paths, 10));
-                return Err(Error::conflict(cause, "Nothing was changed. Merge the run's branch by hand."));
+                return Err(Error::conflict(
+                    cause,
+                    "Nothing was changed. Merge the run's branch by hand, or launch a new run to redo its diff.",
+                ));
             }
         };
         if tree == old_tree {
             let cause = format!("There is nothing to land: `{into}` has all of the run's work already.");
             return Err(Error::conflict(cause, "Read the run's diff to see what it did."));
         }
-        let commit = match (squash, forward) {
+        let commit = match (squash, forward && tree == own_tree) {
             (true, _) => self.commit_as_user(&tree, &onto, message).await?,
             (false, true) => from.into(),
             (false, false) => self.commit(&tree, &[&onto, from], message).await?,

@@ -131,6 +131,12 @@ impl Repo {
         self.call().args(["merge-base", "--is-ancestor", "--end-of-options", a, b]).output().await?.answer()
     }
 
+    /// Whether `old` has a commit that `new` lacks, even as a copy that a rebase made.
+    pub async fn has_dropped(&self, new: &str, old: &str) -> Result<bool> {
+        let list = ["rev-list", "--cherry-pick", "--right-only", "--no-merges", "--max-count=1", "--end-of-options"];
+        Ok(!self.call().args(list).args([&format!("{new}...{old}"), "--"]).line().await?.is_empty())
+    }
+
     /// The committer's name.
     pub async fn committer(&self, commit: &str) -> Result<String> {
         self.history(commit, 1, "%cn").await

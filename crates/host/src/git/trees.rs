@@ -101,6 +101,12 @@ impl Repo {
         self.merge_commits(&ours, &theirs).await
     }
 
+    /// Whether `tree` has none of the change between the commits `from` and `to`, as after `git revert`.
+    pub async fn lacks_change(&self, tree: &str, from: &str, to: &str) -> Result<bool> {
+        let (without, tree) = tokio::try_join!(self.merge(to, tree, from), self.tree_of(tree))?;
+        Ok(without == Merge::Clean(tree))
+    }
+
     pub(super) async fn merge_commits(&self, ours: &str, theirs: &str) -> Result<Merge> {
         let merge =
             ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "--end-of-options", ours, theirs];

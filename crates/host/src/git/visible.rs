@@ -20,6 +20,7 @@ const WALKED: usize = 200_000;
 pub(super) async fn files(git: &Git, project: &Path, scope: &str) -> Result<Vec<String>> {
     let mut files = match git.discover(project).await? {
         Some(repo) => tracked(&repo, project, scope).await?,
+        None if project.iter().any(|name| is_key(&name.to_string_lossy())) => Vec::new(),
         None => outside_git(git, project, scope).await?,
     };
     files.sort_unstable();
@@ -95,11 +96,35 @@ pub(super) fn is_private(name: &str) -> bool {
 }
 
 pub(super) fn is_key(name: &str) -> bool {
-    const NAMES: &[&str] =
-        &[".aws", ".envrc", ".git-credentials", ".gnupg", ".netrc", ".npmrc", ".pypirc", ".ssh", "credentials"];
+    const NAMES: &[&str] = &[
+        ".aws",
+        ".envrc",
+        ".git-credentials",
+        ".gnupg",
+        ".netrc",
+        ".npmrc",
+        ".pypirc",
+        ".ssh",
+        "credentials",
+        "secrets",
+        "token.json",
+    ];
     const STARTS: &[&str] = &[".env.", "id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
-    const ENDS: &[&str] =
-        &[".env", ".jks", ".kdbx", ".key", ".keystore", ".p12", ".p8", ".pem", ".pfx", ".ppk", ".tfstate", ".tfvars"];
+    const ENDS: &[&str] = &[
+        ".env",
+        ".jks",
+        ".kdbx",
+        ".key",
+        ".keystore",
+        ".p12",
+        ".p8",
+        ".pem",
+        ".pfx",
+        ".ppk",
+        ".tfstate",
+        ".tfvars",
+        "_key",
+    ];
     const SETTINGS: &[&str] = &["ini", "json", "toml", "txt", "yaml", "yml"];
     const SECRETS: &[&str] = &["client_secret", "credentials", "secrets", "service-account", "service_account"];
     let name = name.to_lowercase();

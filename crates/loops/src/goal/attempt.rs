@@ -14,7 +14,7 @@ use crate::judge::{self, NO_VERDICT, Ruling, critic, exhibit};
 use crate::parse::ReportStatus;
 use crate::prompt::Prompt;
 use crate::work::{Handover, RULES, Turn, Work};
-use crate::{Context, Desk, Flow, State};
+use crate::{Context, Desk, Flow, Halt, State};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Attempt {
@@ -69,11 +69,16 @@ impl Goal {
         let unsettled = self.attempts.iter().cloned().enumerate().filter(|(_, attempt)| attempt.settled().is_none());
         let mut running: FuturesUnordered<_> = unsettled.map(|(slot, attempt)| advance(slot, attempt)).collect();
         // One attempt's trouble does not waste the sessions of the others: they finish first.
-        let mut flow = Ok(());
+        let mut halts = Vec::new();
         while let Some((slot, stage)) = running.next().await {
             let saved = match stage {
                 Ok(stage) => {
-                    self.attempts[slot].stage = stage;
+                    let attempt = &mut self.attempts[slot];
+                    attempt.stage = stage;
+                    // At once, since another attempt may have hours to wait.
+                    if let Some(asked) = attempt.settled().filter(|settled| settled.outcome == Outcome::Asked) {
+                        cx.ask(Some(number(attempt.index)), &asked.work.words);
+                    }
                     cx.save(State::Goal(Box::new(self.clone()))).await
                 }
                 Err(halt) => Err(halt),
@@ -81,10 +86,10 @@ impl Goal {
             if saved.is_ok() && self.attempts[slot].settled().is_none() {
                 running.push(advance(slot, self.attempts[slot].clone()));
             }
-            flow = flow.and(saved);
+            halts.extend(saved.err());
         }
         self.phase = Phase::Integrate(Repairs::default());
-        flow
+        halts.into_iter().max_by_key(Halt::weight).map_or(Ok(()), Err)
     }
 
     /// The desks are about to go, so the edits of workers that were broken off are kept for their successors.

@@ -194,7 +194,7 @@ impl Goal {
         item.view.status = ItemStatus::Open;
         item.view.checkpoint = None;
         match outcome {
-            Outcome::Asked => item.ask(cx, index, &work.words, kept.clone()),
+            Outcome::Asked => item.await_answer(&work.words, kept.clone()),
             Outcome::Accepted => {
                 item.view.tries = tries;
                 self.close(index, checkpoint.clone(), evidence);

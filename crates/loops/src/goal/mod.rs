@@ -16,7 +16,7 @@ mod integrate;
 mod supervise;
 mod withheld;
 
-use agentloop_protocol::{CheckResult, ItemStatus, RunView, Status, text};
+use agentloop_protocol::{CheckResult, ItemStatus, Outcome, RunView, Status, text};
 use serde::{Deserialize, Serialize};
 
 use self::attempt::Attempt;
@@ -168,7 +168,13 @@ impl Goal {
     pub(crate) fn doubt(&mut self, lost: &[String]) {
         self.items.reopen_lost(lost);
         if !matches!(self.phase, Phase::Baseline) {
-            self.attempts.drain(..).for_each(|attempt| self.items.0[attempt.index].view.status = ItemStatus::Open);
+            for attempt in self.attempts.drain(..) {
+                let item = &mut self.items.0[attempt.index];
+                match attempt.settled().filter(|settled| settled.outcome == Outcome::Asked) {
+                    Some(asked) => item.await_answer(&asked.work.words, asked.kept.clone()),
+                    None => item.view.status = ItemStatus::Open,
+                }
+            }
             self.phase = Phase::Next;
         }
         self.gates.doubt();

@@ -89,6 +89,10 @@ impl Plan {
     pub(crate) async fn step(&mut self, cx: &dyn Context) -> Flow<Step> {
         if self.gates.is_stale() && !matches!(self.phase, Phase::Baseline) {
             self.gates.refresh(cx).await?;
+            if matches!(self.phase, Phase::Work(Job::Repair)) {
+                // The user may have mended it.
+                self.phase = Phase::Next;
+            }
             cx.save(State::Plan(Box::new(self.clone()))).await?;
         }
         match std::mem::replace(&mut self.phase, Phase::Next) {
@@ -117,6 +121,11 @@ impl Plan {
         let attempt = Try { job, work, check: None };
         match (attempt.work.status(), &attempt.job) {
             (Some(ReportStatus::Question), Job::Item(index)) => self.shelve(cx, *index, &attempt).await,
+            (Some(ReportStatus::Question), Job::Repair) => {
+                cx.ask(None, &attempt.work.words);
+                self.repair.await_answer(&attempt.work.words, None);
+                Ok(())
+            }
             (Some(ReportStatus::Question | ReportStatus::Failed), _) => {
                 let ruling = Ruling::against(format!("The worker gave up: {}", attempt.work.words));
                 self.reject(cx, attempt, ruling).await

@@ -3,6 +3,7 @@
 use agentloop_protocol::{ItemStatus, Merge, Role, Status, text};
 
 use super::{Job, Phase, Plan};
+use crate::items::add_answer;
 use crate::parse::Verdict;
 use crate::work::Turn;
 use crate::{Context, Desk, Flow, Place, Step, judge};
@@ -41,6 +42,10 @@ impl Plan {
                 let budget = if spent { &out_of_cycles } else { "The tries at it are spent." };
                 return Ok(Step::end(Status::Incomplete, format!("{objection} {budget}")));
             }
+            if self.repair.view.status == ItemStatus::Asking && !add_answer(cx, &mut self.repair.dialogue, None)? {
+                return Ok(Step::Wait);
+            }
+            self.repair.view.status = ItemStatus::Open;
             self.phase = Phase::Work(Job::Repair);
         } else if blocked > 0 {
             let reason = format!("{} blocked. {}", text::count(blocked, "item"), self.obstacle());

@@ -97,7 +97,8 @@ impl Plan {
             let name = format!("asking-{}-{}", number(index), cycle.number);
             cycle.kept = self.set_aside(cx, attempt, &name, &format!("asking: {}", cycle.title)).await?;
         }
-        self.items.0[index].ask(cx, index, &attempt.work.words, cycle.kept.clone());
+        cx.ask(Some(number(index)), &attempt.work.words);
+        self.items.0[index].await_answer(&attempt.work.words, cycle.kept.clone());
         cx.record(cycle);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Reading the project's files at launch.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use agentloop_host::machine;
 use agentloop_loops::parse;
@@ -36,6 +36,16 @@ pub(super) fn read(path: &Path, name: &str) -> Result<String> {
 /// A memory file of the project's. A link that leads out of the project is not one.
 pub(super) fn memory(folder: &Path, name: &str) -> Result<Option<String>> {
     let real = machine::canonical(&folder.join(name)).ok().filter(|real| real.starts_with(folder) && real.is_file());
+    // A link may have come with a clone or from an agent, and lead to `.env`.
+    let is_prose = |real: &PathBuf| {
+        [".md", ".mdc", "rules"].iter().any(|end| real.to_string_lossy().to_lowercase().ends_with(end))
+    };
+    if real.as_ref().is_some_and(|real| !is_prose(real)) {
+        return Err(Error::invalid(
+            format!("`{name}` is a link to a file that is not Markdown."),
+            "Replace the link with the text.",
+        ));
+    }
     real.map(|real| read(&real, name)).transpose()
 }
 

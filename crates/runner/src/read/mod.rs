@@ -99,7 +99,16 @@ async fn diff(shared: &Shared, caller: Caller, request: &ReadRun) -> Result<Text
     }
     // A diff shows paths from the repository's root, so those are taken too.
     let path = path.map(|path| if path.starts_with(&git.prefix) { path.into() } else { git.stored(path) });
-    let at = offset(request.cursor.as_deref())? as u64;
+    // A live run's diff changes with each checkpoint, and a place in the old one means nothing in the new.
+    let version = format!("@{}", to.get(..8).unwrap_or_default());
+    let cursor = request.cursor.as_deref().map(|cursor| cursor.trim_end_matches(&version));
+    if cursor.is_some_and(|cursor| cursor.contains('@')) {
+        return Err(Error::conflict(
+            "The diff has changed since that `cursor`.",
+            "Start again without it, or name a `cycle`.",
+        ));
+    }
+    let at = offset(cursor)? as u64;
     let (text, next) = repo.diff(&from, &to, path.as_deref(), at, page_bytes(caller)).await?;
-    Ok(TextPage { text, cursor: next.map(|next| next.to_string()) })
+    Ok(TextPage { text, cursor: next.map(|next| format!("{next}{version}")) })
 }

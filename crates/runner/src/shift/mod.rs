@@ -1,5 +1,6 @@
 //! A shift: a run's time at work, from getting a slot until it must wait or ends. It is the `Context` of the run's kind.
 
+mod adopt;
 mod checks;
 mod commit;
 mod context;

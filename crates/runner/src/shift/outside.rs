@@ -1,15 +1,15 @@
-//! Noticing what was changed from outside, and taking it in once the user has seen it.
+//! Noticing what was changed from outside.
 
 use std::time::SystemTime;
 
 use agentloop_loops::{Checkpoint, Context, Desk, Flow, Halt, Place};
-use agentloop_protocol::{Error, ItemStatus, Kind, Merge, text};
+use agentloop_protocol::{Error, text};
 
 use super::Shift;
 use super::session::AGENT_NAME;
+use crate::lock;
 use crate::record::Outside;
 use crate::spec::refs_of;
-use crate::{lock, now};
 
 impl Shift {
     /// At the start of a shift: opens the main desk, and makes sure that it and the branch are as they were stored.
@@ -97,7 +97,7 @@ impl Shift {
         }
     }
 
-    async fn guard_checkout(&self, branch: &str) -> Flow<()> {
+    pub(super) async fn guard_checkout(&self, branch: &str) -> Flow<()> {
         let desk = self.opened(Desk::Main).await;
         let Some(workspace) = desk.as_ref().and_then(|desk| desk.workspace.as_ref()) else { return Ok(()) };
         let found = workspace.checked_out().await?;
@@ -123,94 +123,5 @@ impl Shift {
             format!("The run was changed from outside. {what}"),
             "Undo that, or leave it and resume: the run then takes the change as its own and checks its work again.",
         ))
-    }
-
-    /// Takes the branch and the files as they are.
-    async fn adopt(&self, stored: &str, tree: &str) -> Flow<()> {
-        let Some((repo, git)) = self.git() else { return Ok(()) };
-        let (old, mut changed) = (self.head(), tree != stored);
-        let (in_worktree, placed) = (self.spec.brief.place == Place::Worktree, lock(&self.pending).position.placed);
-        if let Some(branch) = &git.branch {
-            if !in_worktree {
-                self.guard_checkout(branch).await?;
-            }
-            match repo.branch_tip(branch).await? {
-                None => repo.set_refs(&[(format!("refs/heads/{branch}"), old.commit.clone())]).await?,
-                Some(tip) if tip == old.commit => {}
-                Some(tip) => {
-                    changed = true;
-                    // This also keeps the old checkpoints reachable, should the branch have been reset.
-                    let name = format!("before-outside-change-{}", now() / 1_000);
-                    let kept = self.keep(tree, &name, "before a change from outside").await?.unwrap_or_default();
-                    let head = Checkpoint { tree: repo.tree_of(&tip).await?, commit: tip };
-                    let merged = match repo.merge(&old.commit, &head.commit, &kept).await? {
-                        Merge::Clean(merged) => merged,
-                        // git lets a branch move only in the worktree that has it, so the files there are the later.
-                        Merge::Conflict(_) if placed => tree.into(),
-                        Merge::Conflict(_) => {
-                            let refs = refs_of(&self.run.id);
-                            self.note(format!(
-                                "Its unfinished edits conflict with the branch, and were set aside: {refs}{name}."
-                            ));
-                            head.tree.clone()
-                        }
-                    };
-                    self.restore(Desk::Main, &merged).await?;
-                    lock(&self.pending).position.head = head;
-                }
-            }
-            lock(&self.pending).position.moving_from = None;
-            if let Some(workspace) = self.desk(Desk::Main).await?.workspace.as_ref().filter(|_| in_worktree) {
-                workspace.attach(branch).await?;
-                workspace.sync_index(&self.head().commit, None).await?;
-            }
-        }
-        // Whatever comes of the next step, such as an edit that is out of scope being undone, the user's own stay.
-        if in_worktree && tree != stored && tree != self.head().tree {
-            let name = format!("outside-{}", now() / 1_000);
-            self.keep(tree, &name, "uncommitted changes from outside").await?;
-            let fate = match self.spec.kind {
-                Kind::Goal => "A goal's workers start from commits, so uncommitted edits were set aside",
-                _ => {
-                    "Uncommitted edits from outside count as the next worker's, and may be undone like those. They are kept"
-                }
-            };
-            self.note(format!("{fate}: {}{name}.", refs_of(&self.run.id)));
-        }
-        let mut state = self.run.record(|record| record.state.clone());
-        if changed {
-            state.doubt(&self.lost_checkpoints(&old.commit).await?);
-        }
-        self.commit(state, |_| {}).await
-    }
-
-    /// The checkpoints of done items whose change was on the branch at `old` and is not now. A rebase loses none.
-    async fn lost_checkpoints(&self, old: &str) -> Flow<Vec<String>> {
-        let (Some((repo, git)), Checkpoint { commit, mut tree }) = (self.git(), self.head()) else {
-            return Ok(Vec::new());
-        };
-        let mut lost = Vec::new();
-        if repo.is_ancestor(old, &commit).await?
-            || repo.merge(&git.base.commit, &commit, old).await? == Merge::Clean(tree.clone())
-        {
-            return Ok(lost);
-        }
-        let items = self.run.view.borrow().items.clone();
-        for checkpoint in
-            items.into_iter().filter(|item| item.status == ItemStatus::Done).filter_map(|item| item.checkpoint)
-        {
-            // Each goes back in, since the next may apply only on top of it.
-            if !repo.is_ancestor(&checkpoint, &commit).await?
-                && let Merge::Clean(with) = self.apply(&tree, &checkpoint).await?
-                && with != tree
-            {
-                tree = with;
-                lost.push(checkpoint);
-            }
-        }
-        if !lost.is_empty() {
-            self.note("Items whose work is no longer on the branch are open again.".into());
-        }
-        Ok(lost)
     }
 }

@@ -9,7 +9,7 @@ use agentloop_protocol::{
     Doing, Entry, EntryKind, EventKind, Kind, Result, Role, SessionEnd, SessionJob, SessionOutcome, SessionView,
 };
 use agentloop_state::transcript::Writer;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::spawn_blocking;
 
 use super::Shift;
@@ -66,7 +66,7 @@ impl Shift {
             prompt: ask.prompt,
             read_only,
             web_search: brief.research,
-            max_cost_usd: budgets.max_cost_usd.map(|cap| (cap - cost.unwrap_or(0.0)) / sharers as f64),
+            max_cost_usd: budgets.max_cost_usd.map(|cap| lock(&self.tally).grant(cap, sharers)),
             timeout_ms: match ask.role {
                 Role::Supervisor => self.spec.crew.supervisor_timeout_ms,
                 _ => clock::minutes(shared.config.task_timeout_min),
@@ -75,14 +75,23 @@ impl Shift {
         };
 
         let session = self.begin_session(&job, ask.cycle, ask.item);
-        let mut transcript = Writer::create(&shared.home.transcript(&self.run.id, session.number))?;
+        let mut transcript =
+            Writer::create(&shared.home.transcript(&self.run.id, session.number), shared.redactor.cutter())?;
         transcript.push(EntryKind::Prompt, &job.prompt);
         transcript.flush();
         desk.tree = None;
         let started = SystemTime::now() - FILE_CLOCK_LAG;
         let (record, entries) = mpsc::channel(BATCHES);
-        let held = shared.executor.session(&*engine, &job, &self.abort, record);
-        let (outcome, transcript) = tokio::join!(held, self.transcribe(transcript, entries));
+        let (meter, mut tokens) = watch::channel(None);
+        // Should the daemon die, what was used so far still counts toward the cap.
+        let metering = async {
+            while job.max_cost_usd.is_some() && tokens.changed().await.is_ok() {
+                self.save_session(SessionView { tokens: *tokens.borrow(), ..session.clone() }, None);
+            }
+        };
+        let held = shared.executor.session(&*engine, &job, &self.abort, record, meter);
+        let (outcome, transcript, ()) = tokio::join!(held, self.transcribe(transcript, entries), metering);
+        lock(&self.tally).release(job.max_cost_usd);
         let mut transcript = transcript?;
         if let Ok(SessionOutcome { end: SessionEnd::CutShort(why) | SessionEnd::Transient(why), .. }) = &outcome {
             transcript
