@@ -47,6 +47,17 @@ async fn a_key_is_withheld_from_an_engine_with_a_login_unless_config_wants_it() 
 }
 
 #[tokio::test]
+async fn a_key_is_a_fallback_only_until_a_probe_finds_a_login() {
+    let mut bench = unconfined();
+    bench.env.insert("ANTHROPIC_API_KEY".into(), "k".into());
+    stand_in(&mut bench, "claude", r#"auth) echo '{"loggedIn":false}';;"#);
+    let engine = bench.registry().get("claude").unwrap();
+    assert!(engine.probe().await.ready && engine.falls_back_on_key());
+    stand_in(&mut bench, "claude", r#"auth) echo '{"loggedIn":true}';;"#);
+    assert!(engine.probe().await.ready && !engine.falls_back_on_key());
+}
+
+#[tokio::test]
 async fn a_problem_comes_with_its_remedy_and_strange_output_is_no_problem() {
     for (name, cases, remedy) in [
         ("claude", r#"auth) echo '{"loggedIn":false}'; exit 1;;"#, Some("claude auth login")),

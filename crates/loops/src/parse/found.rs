@@ -25,7 +25,9 @@ impl<'a> Found<'a> {
     pub fn titled(outline: &'a Outline, title: &'a str, span: Range<usize>, body: usize, topic: Topic) -> Self {
         let counts =
             |checkbox: &&Checkbox| checkbox.topic != Topic::Given || topic == Topic::Given || checkbox.at < body;
-        let boxes: Vec<_> = outline.boxes(&span).iter().filter(counts).collect();
+        let is_called_off =
+            |checkbox: &Checkbox| !checkbox.ticked && words::is_struck(&outline.text[checkbox.title.clone()]);
+        let boxes: Vec<_> = outline.boxes(&span).iter().filter(counts).filter(|it| !is_called_off(it)).collect();
         let body = body..span.end;
         let done = if boxes.is_empty() {
             words::says_done(title)

@@ -70,6 +70,8 @@ pub(super) const SHAPES: &[(&str, &str)] = &[
     ("- a\n  - [ ] b\n- ~~x~~\n  - [ ] y\n", "b"),
     ("## Phase 1\n- [ ] a\n## Phase 2: B (skipped)\n- [ ] x\n## ~~Phase 3~~\n- [ ] y\n", "a"),
     ("- a\n## Things to avoid\n- x\n## Not needed\n- y\n## Nicht im Umfang\n- z\n", "a"),
+    ("- a\n  - [ ] ~~x~~\n- b\n  - [ ] ~~y~~\n", "a|b"),
+    ("## Task 1\n- [x] a\n- [ ] ~~x~~\n## Task 2\n", "+Task 1|Task 2"),
     ("- ✅ a\n- ⬜ b\n", "+✅ a|⬜ b"),
     ("- ✅ a\n- ✅ b\n", "✅ a|✅ b"),
     (
