@@ -90,6 +90,7 @@ pub struct Proof {
 pub trait Context: Send + Sync {
     fn brief(&self) -> &Brief;
     fn max_cycles(&self) -> u32;
+    fn has_cost_cap(&self) -> bool;
     /// The last checkpoint.
     fn head(&self) -> Checkpoint;
     /// Whether this step has been started before.

@@ -79,8 +79,8 @@ impl Shared {
         [self.projects.holdouts(), vec![self.home.root.clone()]].concat()
     }
 
-    /// The names of the projects under the roots, sorted. Namesakes have their root's name in front.
-    pub fn project_names(&self) -> Vec<String> {
+    /// The projects under the roots, by their folders' names.
+    fn project_folders(&self) -> BTreeMap<String, BTreeSet<PathBuf>> {
         let private = self.private_folders();
         let mut places: BTreeMap<String, BTreeSet<PathBuf>> = BTreeMap::new();
         for root in self.projects.roots() {
@@ -97,13 +97,23 @@ impl Shared {
                 places.entry(name_of(&folder)).or_default().insert(folder);
             }
         }
-        let names = places.iter().filter(|(name, _)| !name.starts_with('.')).flat_map(|(name, folders)| {
-            folders.iter().map(move |folder| match folder.parent().filter(|_| folders.len() > 1) {
-                Some(root) => format!("{}/{name}", name_of(root)),
-                None => name.clone(),
-            })
-        });
-        names.collect()
+        places.retain(|name, _| !name.starts_with('.'));
+        places
+    }
+
+    /// Sorted. Namesakes have as many of the folders above them in front as tell them apart.
+    pub fn project_names(&self) -> Vec<String> {
+        let name = |folder: &Path, namesakes: &BTreeSet<PathBuf>| {
+            let mut name = name_of(folder);
+            for above in folder.ancestors().skip(1) {
+                if namesakes.iter().filter(|other| other.ends_with(&name)).count() > 1 {
+                    name = format!("{}/{name}", name_of(above));
+                }
+            }
+            name
+        };
+        let places = self.project_folders();
+        places.values().flat_map(|namesakes| namesakes.iter().map(|folder| name(folder, namesakes))).collect()
     }
 
     /// The real folder that `given` names. With `new`, it need not exist yet.
@@ -125,6 +135,7 @@ impl Shared {
                 found.extend(
                     roots.iter().flat_map(inside).filter(|folder| roots.iter().any(|root| folder.starts_with(root))),
                 );
+                found.extend(self.project_folders().into_values().flatten().filter(|folder| folder.ends_with(&path)));
             }
             found
         };
@@ -134,7 +145,7 @@ impl Shared {
         if existing.len() > 1 {
             return Err(Error::invalid(
                 format!("Several roots have a project `{shown}`."),
-                "Put its root's name in front, or give its path.",
+                "Name it as the list of projects does, or give its path.",
             ));
         }
         real.truncate(1);

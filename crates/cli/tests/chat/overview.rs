@@ -51,11 +51,18 @@ async fn projects_of_one_name_are_listed_so_that_each_can_be_named() {
     daemon.project("shop", &[("ours", "")]);
     Repo::create(&other.join("shop"), &[("theirs", "")]);
     Repo::folder(&other.join("credentials"), &[("db.txt", "hunter2")]);
-    daemon.config["projectRoots"] = json!([daemon.root, other]);
+    let deep = Repo::create(&daemon.dir.join("far/other/shop"), &[("deep", "")]);
+    daemon.config["projectRoots"] = json!([daemon.root, other, deep.path]);
     daemon.start().await;
     let read = async |project: &str| daemon.mcp.call("read_project", json!({"project": project})).await["text"].take();
-    assert_eq!(read("").await, "credentials\ncode/shop\nother/shop");
-    has(text(&read("other/shop").await), "theirs");
+    let names = read("").await;
+    let shops: Vec<&str> = text(&names).lines().filter(|name| name.ends_with("/shop")).collect();
+    assert_eq!((shops.len(), shops[0], shops[1]), (3, "code/shop", "far/other/shop"));
+    for (name, file) in shops.into_iter().zip(["ours", "deep", "theirs"]) {
+        has(text(&read(name).await), file);
+    }
+    let launch = json!({"project": "credentials", "planFile": "db.txt", "inPlace": true, "dryRun": true});
+    has(&daemon.mcp.refusal("start_loop", launch).await, "key file");
     assert!(!text(&read("credentials").await).contains("db.txt"));
 }
 

@@ -196,6 +196,7 @@ async fn a_worker_that_repairs_the_check_can_ask_too() {
     daemon.mcp.call("send_message", json!({"text": "hunter2", "replyTo": question})).await;
     let run = daemon.ended(&id).await;
     assert_eq!((run.status, run.cycles, daemon.story()), (Status::Passed, 2, "w1 c1 w w c".into()));
+    assert!(daemon.sessions()[4].prompt.contains("answer: hunter2"));
 }
 
 #[tokio::test]

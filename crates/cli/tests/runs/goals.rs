@@ -344,3 +344,14 @@ async fn a_supervisor_whose_model_never_answers_is_retried_and_does_not_pause_th
     let launch = json!({"project": "shop", "goal": "- [ ] Cart", "supervisorTimeoutSec": 1});
     assert_eq!(daemon.run("start_goal_loop", launch).await.status, Status::Passed);
 }
+
+#[tokio::test]
+async fn under_a_cost_cap_the_workers_and_then_the_critics_share_what_is_left() {
+    let script = format!("{SUPERVISOR}mark $ROLE$ITEM; for item in 1 2 3; do await $ROLE$item; done");
+    let (daemon, _repo) = shop(&script, &[("GOAL.md", GOAL)]).await;
+    let run = daemon.run("start_goal_loop", json!({"project": "shop", "maxCostUsd": 1})).await;
+    let sessions = daemon.sessions();
+    let grants = sessions.iter().map(|session| session.arguments.split_once("--max-budget-usd ").unwrap().1.trim());
+    assert_eq!(grants.collect::<Vec<_>>().join(" "), "1.0000 0.3000 0.3000 0.3000 0.2000 0.2000 0.2000");
+    assert_eq!(run.status, Status::Passed);
+}

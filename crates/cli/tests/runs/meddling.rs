@@ -160,7 +160,11 @@ async fn landing_does_not_bring_back_what_the_user_amended_away() {
     repo.write("password", "hunter2");
     repo.commit("Oops");
     let run = daemon.run("dispatch_task", json!({"project": "shop", "prompt": "Go"})).await;
-    repo.git(&["reset", "-q", "--hard", "HEAD^"]);
+    repo.git(&["rm", "-q", "password"]);
+    repo.git(&["commit", "-q", "--amend", "--allow-empty", "-m", "Fine"]);
+    repo.git(&["switch", "-q", branch(&run)]);
+    repo.git(&["merge", "--no-edit", "main"]);
+    repo.git(&["switch", "-q", "main"]);
     assert!(daemon.mcp.refusal("land_run", json!({"id": run.id})).await.contains("would bring it back"));
     daemon.mcp.call("land_run", json!({"id": run.id, "squash": true})).await;
     assert_eq!(repo.files("main"), ["README.md", "item-0.txt"]);
@@ -205,4 +209,19 @@ async fn prune_spares_a_branch_that_only_has_a_runs_old_name_and_the_run_of_a_mo
     commit_to(&repo, &run, "mine");
     assert_eq!(prune(&daemon, true).await["runs"], json!([run.id]));
     assert_eq!(repo.subjects("perf"), ["Mine"]);
+}
+
+#[tokio::test]
+async fn an_item_that_a_later_one_replaced_is_lost_only_with_that_one() {
+    for (reset, story) in [(true, "w1 c1 w2 c2 w3 c3"), (false, "w3 c3")] {
+        let script = "case $ROLE$ITEM in worker1) touch sketch; report done;; worker2) rm sketch;; esac";
+        let (daemon, repo) = shop(script, &[("PLAN.md", "- [ ] Sketch\n- [ ] Till\n- [ ] Door\n")]).await;
+        let run = daemon.run("start_loop", json!({"project": "shop", "maxCycles": 2})).await;
+        if reset {
+            repo.git(&["branch", "-f", branch(&run)]);
+        }
+        commit_to(&repo, &run, "mine");
+        resumed(&daemon, &run.id, Status::Passed).await;
+        assert_eq!(daemon.story(), format!("w1 c1 w2 c2 {story}"));
+    }
 }

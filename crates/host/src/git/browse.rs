@@ -55,6 +55,7 @@ pub async fn may_read(git: &Git, project_dir: &Path, relative: &str) -> Result<P
         name.eq_ignore_ascii_case(".git")
             || if outer.is_some() { visible::is_key(name) } else { visible::is_private(name) }
     });
+    hidden |= outer.is_none() && visible::lies_among_keys(project_dir);
     if !hidden && !file.is_file() {
         return Err(Error::invalid(format!("`{shown}` is not a file."), "Name a file in the project."));
     }

@@ -44,8 +44,8 @@ impl Repo {
         let (forward, old_tree, own_tree) =
             tokio::try_join!(self.is_ancestor(&onto, from), self.tree_of(&onto), self.tree_of(from))?;
         let merge = match since {
-            // Where the user has merged `into` back since, they have settled what stays.
-            Some(since) if !forward || self.is_ancestor(&onto, since).await? => self.merge(since, &onto, from).await?,
+            // A user who has merged `into` back has settled what stays, but that takes out nothing that `into` dropped.
+            Some(since) if !forward || self.has_dropped(&onto, since).await? => self.merge(since, &onto, from).await?,
             _ if forward => Merge::Clean(own_tree.clone()),
             _ => self.merge_commits(&onto, from).await?,
         };

@@ -20,7 +20,7 @@ const WALKED: usize = 200_000;
 pub(super) async fn files(git: &Git, project: &Path, scope: &str) -> Result<Vec<String>> {
     let mut files = match git.discover(project).await? {
         Some(repo) => tracked(&repo, project, scope).await?,
-        None if project.iter().any(|name| is_key(&name.to_string_lossy())) => Vec::new(),
+        None if lies_among_keys(project) => Vec::new(),
         None => outside_git(git, project, scope).await?,
     };
     files.sort_unstable();
@@ -92,7 +92,12 @@ fn walk(project: &Path, scope: &Path) -> io::Result<Option<Walk>> {
 
 /// Outside git, only its name can say that a file or folder is not for chat.
 pub(super) fn is_private(name: &str) -> bool {
-    name.starts_with('.') || is_key(name)
+    name.starts_with('.') || lies_among_keys(Path::new(name))
+}
+
+/// Naming a hidden folder as the project does not uncover it.
+pub(super) fn lies_among_keys(path: &Path) -> bool {
+    path.iter().any(|name| name.eq_ignore_ascii_case("secrets") || is_key(&name.to_string_lossy()))
 }
 
 pub(super) fn is_key(name: &str) -> bool {
@@ -106,25 +111,13 @@ pub(super) fn is_key(name: &str) -> bool {
         ".pypirc",
         ".ssh",
         "credentials",
-        "secrets",
+        "deploy_key",
+        "private_key",
         "token.json",
     ];
     const STARTS: &[&str] = &[".env.", "id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
-    const ENDS: &[&str] = &[
-        ".env",
-        ".jks",
-        ".kdbx",
-        ".key",
-        ".keystore",
-        ".p12",
-        ".p8",
-        ".pem",
-        ".pfx",
-        ".ppk",
-        ".tfstate",
-        ".tfvars",
-        "_key",
-    ];
+    const ENDS: &[&str] =
+        &[".env", ".jks", ".kdbx", ".key", ".keystore", ".p12", ".p8", ".pem", ".pfx", ".ppk", ".tfstate", ".tfvars"];
     const SETTINGS: &[&str] = &["ini", "json", "toml", "txt", "yaml", "yml"];
     const SECRETS: &[&str] = &["client_secret", "credentials", "secrets", "service-account", "service_account"];
     let name = name.to_lowercase();

@@ -65,12 +65,16 @@ impl Attempt {
 impl Goal {
     pub(super) async fn work(&mut self, cx: &dyn Context) -> Flow<()> {
         let start = &self.clone();
-        let advance = |slot: usize, attempt: Attempt| async move { (slot, start.advance(cx, slot, attempt).await) };
-        let unsettled = self.attempts.iter().cloned().enumerate().filter(|(_, attempt)| attempt.settled().is_none());
-        let mut running: FuturesUnordered<_> = unsettled.map(|(slot, attempt)| advance(slot, attempt)).collect();
+        let advance = |slot, attempt, sharers| async move { (slot, start.advance(cx, slot, attempt, sharers).await) };
+        let mut waiting: Vec<usize> =
+            (0..self.attempts.len()).filter(|slot| self.attempts[*slot].settled().is_none()).collect();
+        let mut running = FuturesUnordered::new();
         // One attempt's trouble does not waste the sessions of the others: they finish first.
         let mut halts = Vec::new();
-        while let Some((slot, stage)) = running.next().await {
+        loop {
+            let due = self.take_due(cx, &mut waiting, running.is_empty());
+            running.extend(due.iter().map(|slot| advance(*slot, self.attempts[*slot].clone(), due.len())));
+            let Some((slot, stage)) = running.next().await else { break };
             let saved = match stage {
                 Ok(stage) => {
                     let attempt = &mut self.attempts[slot];
@@ -84,12 +88,28 @@ impl Goal {
                 Err(halt) => Err(halt),
             };
             if saved.is_ok() && self.attempts[slot].settled().is_none() {
-                running.push(advance(slot, self.attempts[slot].clone()));
+                waiting.push(slot);
             }
             halts.extend(saved.err());
         }
         self.phase = Phase::Integrate(Repairs::default());
         halts.into_iter().max_by_key(Halt::weight).map_or(Ok(()), Err)
+    }
+
+    /// Takes the slots that move on now. Under a cost cap they go in waves that share what is left: the workers, and
+    /// then the critics. After an interruption, which a share that was too small may have caused, they go one by one.
+    fn take_due(&self, cx: &dyn Context, waiting: &mut Vec<usize>, idle: bool) -> Vec<usize> {
+        if !cx.has_cost_cap() {
+            return std::mem::take(waiting);
+        }
+        let wave = |slot: &usize| match self.attempts[*slot].stage {
+            Stage::Planned => 0,
+            Stage::Working(_) => 1,
+            Stage::Judging { .. } | Stage::Settled(_) => 2,
+        };
+        let first = waiting.iter().map(wave).min().filter(|_| idle);
+        let most = if cx.interrupted() { 1 } else { usize::MAX };
+        waiting.extract_if(.., |slot| Some(wave(slot)) == first).take(most).collect()
     }
 
     /// The desks are about to go, so the edits of workers that were broken off are kept for their successors.
@@ -107,7 +127,7 @@ impl Goal {
         Ok(())
     }
 
-    async fn advance(&self, cx: &dyn Context, slot: usize, attempt: Attempt) -> Flow<Stage> {
+    async fn advance(&self, cx: &dyn Context, slot: usize, attempt: Attempt, sharers: usize) -> Flow<Stage> {
         let brief = cx.brief();
         let item = &self.items.0[attempt.index];
         let turn = Turn {
@@ -115,7 +135,7 @@ impl Goal {
             role: Role::Worker,
             cycle: self.iteration + 1,
             item: Some(number(attempt.index)),
-            sharers: self.attempts.iter().filter(|attempt| attempt.settled().is_none()).count(),
+            sharers,
         };
         let settled = |work, kept, outcome, ruling| Stage::Settled(Settled { work, kept, outcome, ruling });
         Ok(match attempt.stage {

@@ -38,7 +38,8 @@ impl Plan {
                 (include_str!("../../prompts/verdict-item.md"), self.items.0[index].dialogue.as_str())
             }
             Job::Item(index) => (include_str!("../../prompts/verdict-last.md"), self.items.0[index].dialogue.as_str()),
-            Job::Repair | Job::Polish(_) => (include_str!("../../prompts/verdict-change.md"), ""),
+            Job::Repair => (include_str!("../../prompts/verdict-change.md"), self.repair.dialogue.as_str()),
+            Job::Polish(_) => (include_str!("../../prompts/verdict-change.md"), ""),
         };
         let prompt = critic(cx, "The plan", "PLAN.md")
             .section("Progress", &self.progress())

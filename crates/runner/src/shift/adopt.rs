@@ -58,7 +58,9 @@ impl Shift {
         let merged = match repo.merge(&self.head().commit, &head.commit, tree).await? {
             Merge::Clean(merged) => merged,
             // The user committed here and then went on editing.
-            Merge::Conflict(_) if attached && tree != stored => tree.into(),
+            Merge::Conflict(_) if self.spec.brief.place != Place::Worktree || (attached && tree != stored) => {
+                tree.into()
+            }
             Merge::Conflict(_) => {
                 let refs = refs_of(&self.run.id);
                 self.note(format!("Its unfinished edits conflict with the branch, and were set aside: {refs}{name}."));
@@ -84,7 +86,8 @@ impl Shift {
 
     /// The checkpoints of done items of whose change the tree `old` had something, and the head has nothing.
     async fn lost_checkpoints(&self, repo: &Repo, old: &str) -> Flow<Vec<String>> {
-        let (mut tree, mut lost) = (self.head().tree, Vec::new());
+        let (mut old, mut new) = (old.to_owned(), self.head().tree);
+        let (mut lost, mut superseded) = (Vec::new(), Vec::new());
         let done = self.run.view.borrow().items.clone().into_iter().filter(|item| item.status == ItemStatus::Done);
         let mut checkpoints: Vec<String> = done.filter_map(|item| item.checkpoint).collect();
         checkpoints.dedup();
@@ -93,17 +96,27 @@ impl Shift {
             let parent = format!("{checkpoint}^");
             let Ok(work) = self.overlay(&checkpoint, &parent, self.spec.brief.file.as_slice()).await else { continue };
             let work = repo.commit(&work, &[&parent], "work").await?;
-            if repo.lacks_change(&tree, &parent, &work).await? && !repo.lacks_change(old, &parent, &work).await? {
-                // It goes back in, since the next may make sense only on top of it.
-                if let Merge::Clean(with) = self.apply(&tree, &work).await? {
-                    tree = with;
+            match (self.put_in(repo, &mut old, &work).await?, self.put_in(repo, &mut new, &work).await?) {
+                (false, true) => lost.extend(superseded.drain(..).chain([checkpoint])),
+                // A later item undid it, so it goes with that one.
+                (true, true) if !repo.is_ancestor(&checkpoint, &self.head().commit).await? => {
+                    superseded.push(checkpoint)
                 }
-                lost.push(checkpoint);
+                _ => {}
             }
         }
         if !lost.is_empty() {
             self.note("Items whose work is no longer on the branch are open again.".into());
         }
         Ok(lost)
+    }
+
+    /// Says whether `tree` lacked a commit's change. It then goes in, since the next may make sense only on top of it.
+    async fn put_in(&self, repo: &Repo, tree: &mut String, commit: &str) -> Flow<bool> {
+        let lacks = repo.lacks_change(tree, &format!("{commit}^"), commit).await?;
+        if lacks && let Merge::Clean(with) = self.apply(tree, commit).await? {
+            *tree = with;
+        }
+        Ok(lacks)
     }
 }

@@ -21,6 +21,10 @@ impl Context for Shift {
         self.run.record(|record| record.budgets.max_cycles).unwrap_or(u32::MAX)
     }
 
+    fn has_cost_cap(&self) -> bool {
+        self.run.record(|record| record.budgets.max_cost_usd.is_some())
+    }
+
     fn head(&self) -> Checkpoint {
         lock(&self.pending).position.head.clone()
     }
