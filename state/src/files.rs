@@ -22,9 +22,9 @@ impl InstanceLock {
             let _ = std::fs::remove_file(claims);
             file.unlock().doing(format_args!("lock {}", path.display()))?;
         }
-        // The CLI holds it for an instant to learn whether a daemon lives.
+        // The CLI holds it for an instant to learn whether a daemon lives, and so may a child of one that was killed.
         let mut taken = file.try_lock();
-        for _ in 0..20 {
+        for _ in 0..100 {
             if matches!(taken, Err(TryLockError::WouldBlock)) {
                 std::thread::sleep(std::time::Duration::from_millis(10));
                 taken = file.try_lock();

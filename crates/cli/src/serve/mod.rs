@@ -52,6 +52,7 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     if args.restart {
         return background::restart(home).await.map(drop);
     }
+    outlast_the_dead(home).await;
     if let Some(api) = Api::running(home)? {
         if roots.is_empty() {
             let cause = format!("A daemon is already running on {} (process {}).", home.dir.display(), api.ports.pid);
@@ -77,6 +78,15 @@ pub async fn run(home: &Home, args: Args) -> Result<()> {
     tracing::info!("stopping; live runs resume at the next start");
     daemon.shutdown().await;
     Ok(())
+}
+
+/// A child that a killed daemon was just starting holds its lock and its ports until the child's own program runs.
+async fn outlast_the_dead(home: &Home) {
+    let lingers = || home.ports().is_some_and(|ports| machine::is_gone(ports.pid));
+    if lingers() {
+        note!("Waiting for the last daemon's processes to let go of its home.");
+        api::eventually(|| (!lingers()).then_some(())).await;
+    }
 }
 
 fn folder(home: &Home, given: &std::path::Path) -> Result<PathBuf> {

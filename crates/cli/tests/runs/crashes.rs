@@ -255,3 +255,19 @@ async fn an_edit_in_a_goal_workers_worktree_while_the_daemon_was_down_pauses_the
     assert_eq!(run.status, Status::Passed);
     assert_eq!(repo.files(branch(&run)), ["README.md", "diary.txt", "half", "item-1.txt"]);
 }
+
+#[tokio::test]
+async fn a_restart_waits_for_a_lock_that_a_child_of_the_killed_daemon_still_holds() {
+    let (mut daemon, _repo) = shop("", &[]).await;
+    daemon.kill();
+    let child = std::fs::File::open(daemon.home.join("state/lock")).unwrap();
+    child.lock().unwrap();
+    let log = daemon.dir.join("log/daemon");
+    let let_go = async {
+        let waits = async || std::fs::read_to_string(&log).unwrap().contains("Waiting for").then_some(());
+        agentloop_testkit::eventually("the wait", waits).await;
+        child.unlock().unwrap();
+    };
+    tokio::join!(daemon.start(), let_go);
+    assert_eq!(daemon.run("dispatch_task", json!({"prompt": "Go"})).await.status, Status::Done);
+}

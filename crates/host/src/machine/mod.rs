@@ -30,6 +30,15 @@ pub fn spawn_detached(spawn: &Spawn, log: &Path) -> Result<u32> {
     let_go(command).doing(format_args!("start {}", spawn.program.display()))
 }
 
+/// Whether there is known to be no process of this id. Windows does not tell.
+pub fn is_gone(pid: u32) -> bool {
+    #[cfg(unix)]
+    if let Some(pid) = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw) {
+        return rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH);
+    }
+    pid == 0
+}
+
 /// Starts a command away from the terminal, and collects it when it ends.
 fn let_go(mut command: Command) -> io::Result<u32> {
     detach(&mut command);
