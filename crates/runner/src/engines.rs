@@ -166,15 +166,12 @@ impl Engines {
         let mut flow = Ok(());
         match outcome.end {
             SessionEnd::Limited { resets_at } => {
-                // A reset that is already past says as little as none.
-                // Sessions side by side meet the same limit.
-                let until =
-                    [resets_at, usage.limited_until].into_iter().flatten().find(|reset| *reset > now()).unwrap_or_else(
-                        || {
-                            usage.guesses += 1;
-                            now() + (2_000 * 3_i64.pow(usage.guesses.min(8) - 1)).min(900_000)
-                        },
-                    );
+                // A reset that is already past says as little as none, and sessions side by side meet the same limit.
+                let known = [resets_at, usage.limited_until].into_iter().flatten().find(|reset| *reset > now());
+                let until = known.unwrap_or_else(|| {
+                    usage.guesses += 1;
+                    now() + (2_000 * 3_i64.pow(usage.guesses.min(8) - 1)).min(900_000)
+                });
                 usage.limited_until = Some(until);
                 flow = Err(limit(name, until));
             }

@@ -49,14 +49,15 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
     };
     repo.check_present()?;
     let (tip, landed) = (repo.branch_tip(branch).await?, run.record(|record| record.landed.clone()));
+    let (onto, base) = (repo.branch_tip(origin).await?, git.base.commit.as_str());
     let mut since = None;
     if let Some(landed @ Landed { tip: earlier, commit }) = &landed
-        && let Some(onto) = repo.branch_tip(origin).await?
-        && landed.stands_on(&repo, &onto).await
+        && let Some(onto) = &onto
+        && landed.stands_on(&repo, onto).await
     {
         let tip = tip.as_ref().unwrap_or(earlier);
-        if repo.lacks_change(&onto, &git.base.commit, earlier).await.unwrap_or(false) {
-            since = Some(git.base.commit.as_str());
+        if repo.lacks_change(onto, base, earlier).await.unwrap_or(false) {
+            since = Some(base);
         } else if status == Some(LandingStatus::Landed) && tip == earlier {
             // Chats repeat their calls.
             return Ok(());
@@ -68,8 +69,7 @@ async fn land(shared: &Arc<Shared>, run: &Arc<Run>, squash: bool) -> Result<()> 
         Error::conflict(format!("The branch `{branch}` does not exist."), "There is nothing to land.")
     })?;
     // The user may have rebased, amended or dropped the commit that the run builds on.
-    let base = git.base.commit.as_str();
-    if let Some(onto) = repo.branch_tip(origin).await?.filter(|onto| onto != base)
+    if let Some(onto) = onto.filter(|onto| onto != base)
         && repo.is_ancestor(base, &tip).await.unwrap_or(false)
         && !repo.is_ancestor(base, &onto).await?
     {

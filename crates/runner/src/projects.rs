@@ -116,6 +116,12 @@ impl Shared {
         places.values().flat_map(|namesakes| namesakes.iter().map(|folder| name(folder, namesakes))).collect()
     }
 
+    /// A sentence for a remedy.
+    fn known_projects(&self) -> String {
+        let names = text::list(&self.project_names(), 20);
+        format!("Under the roots: {}.", if names.is_empty() { "none" } else { &names })
+    }
+
     /// The real folder that `given` names. With `new`, it need not exist yet.
     pub fn resolve_project(&self, caller: Caller, given: &str, new: bool) -> Result<PathBuf> {
         let (given, roots) = (given.trim(), self.projects.roots());
@@ -174,14 +180,9 @@ impl Shared {
             return Err(Error::invalid(format!("`{shown}` is a file, not a project."), remedy));
         }
         if !folder.is_dir() && (!new || folder.exists()) {
-            let known = text::list(&self.project_names(), 20);
             let remedy =
-                format!("Check the name, or pass `createProject` to start a new one. Under the roots: {known}.");
-            return Err(Error::new(
-                Code::NotFound,
-                format!("There is no project folder `{shown}`."),
-                remedy.replace(": .", ": none."),
-            ));
+                format!("Check the name, or pass `createProject` to start a new one. {}", self.known_projects());
+            return Err(Error::new(Code::NotFound, format!("There is no project folder `{shown}`."), remedy));
         }
         Ok(folder)
     }
@@ -209,11 +210,11 @@ impl Runner {
     pub async fn read_project(&self, request: ReadProject) -> Result<TextPage> {
         let shared = &self.0;
         let Some(project) = request.project.as_deref().filter(|project| !project.trim().is_empty()) else {
-            let names = shared.project_names();
             if [&request.path, &request.search].into_iter().flatten().any(|text| !text.trim().is_empty()) {
-                let remedy = format!("Name one. Under the roots: {}.", text::list(&names, 20));
-                return Err(Error::invalid("`path` and `search` need a `project`.", remedy.replace(": .", ": none.")));
+                let remedy = format!("Name one. {}", shared.known_projects());
+                return Err(Error::invalid("`path` and `search` need a `project`.", remedy));
             }
+            let names = shared.project_names();
             let text = match names.is_empty() {
                 true => {
                     "There are no projects. On the machine that runs agentloop, `agentloop serve <folder>` adds a root."
